@@ -24,7 +24,7 @@ from novactl.output import BadInput
 from novactl.preview.claims import Claim, Claims
 from novactl.preview.flags import Reading
 from novactl.preview.fleet import Fleet
-from novactl.preview.inputs import BadManifests, Inputs, Source, gather, read_options
+from novactl.preview.inputs import PROCESSES, BadManifests, Inputs, Source, gather, read_options
 from novactl.preview.repositories import Repositories, Repository
 from novactl.preview.views import View
 
@@ -206,7 +206,7 @@ class Side:
 
     def _options(self, spec: GitSourceSpec) -> ReadOptions:
         offered = self._fleet.capabilities(self._reading, spec.destination)
-        options = replace(ReadOptions.of_source(spec), with_left_out=True, capabilities=offered)
+        options = replace(ReadOptions.of_source(spec), with_left_out=True, capabilities=offered, processes=PROCESSES)
         # The change may be the one that lists a repository, or names a key.
         if self._is_base:
             options = replace(options, charts=ChartAccess())

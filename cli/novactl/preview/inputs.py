@@ -1,5 +1,6 @@
 """Reads what the command line names, and sorts it into what the planner takes."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from novactl.preview.flags import Reading
 SNAPSHOT: GroupKind = ("nova.elotl.co", "Snapshot")
 # These say how a source fetches, and not what it delivers.
 FETCHING = {"interval", "secret_ref", "webhook_secret_ref"}
+PROCESSES = min(os.cpu_count() or 1, 4)
 
 
 class BadManifests(BadInput):
@@ -134,6 +136,7 @@ def read_options(reading: Reading, scopes: Mapping[GroupKind, bool], capabilitie
         with_left_out=True,
         decryption=PREVIEW,
         capabilities=capabilities,
+        processes=PROCESSES,
     )
 
 

@@ -59,6 +59,7 @@ class Draft:
         self.verdicts: dict[str, Verdict] = {}
         """By cluster, the answers that decided the explained object's unit."""
         self.ledger = Ledger(snapshot, others)
+        self.standby = {name for name, view in snapshot.clusters.items() if view.liveness == "Standby"}
         self.placements: dict[Key, Placement] = {}
         self.warnings: set[PlanWarning] = set()
         self.contenders: set[Key] = set()

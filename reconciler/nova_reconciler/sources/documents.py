@@ -70,6 +70,8 @@ class ReadOptions:
     """By `Kind/name`. An object's unstable values are made anew when its entry changes."""
     servers: Servers | None = field(default_factory=Servers)
     """What none of them would take is refused. With None, only what Nova itself would misread is."""
+    processes: int = 1
+    """How many may parse at once. They are forked, which a server with threads must not do."""
 
     @classmethod
     def of_source(cls, spec: GitSourceSpec) -> Self:

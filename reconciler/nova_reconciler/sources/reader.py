@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,8 +15,10 @@ from nova_reconciler.sources.charts.capabilities import defined_by
 from nova_reconciler.sources.charts.memory import ChartMemory
 from nova_reconciler.sources.documents import Document, ReadOptions
 from nova_reconciler.sources.errors import GitError, InputError, NoManifests, Problem, refusal
+from nova_reconciler.sources.forking import starmap_forked
 from nova_reconciler.sources.manifests import Parsed, parse
 from nova_reconciler.sources.sops.ciphertexts import Ciphertexts, Undecrypted
+from nova_reconciler.sources.sops.decryption import Decryption
 from nova_reconciler.sources.text import decode, read_stream, substitute
 from nova_reconciler.sources.unread import RENDER_IT, is_documentation, tool_of, why_no_manifests
 from nova_reconciler.sources.walk import CHART, Found, find
@@ -58,13 +61,16 @@ class Listing:
     by_path: Mapping[str | Path, Sequence[Entry]]
     boundary: Boundary | None
     charts: ChartMemory = field(default_factory=ChartMemory)
+    parse_ahead: Callable[[Sequence[Entry]], None] = lambda _: None
 
     @property
     def entries(self) -> list[Entry]:
         return [entry for entries in self.by_path.values() for entry in entries]
 
     def documents(self, options: ReadOptions, without: Container[Entry] = ()) -> list[Document]:
-        self._build([entry for entry in self.entries if entry not in without])
+        wanted = [entry for entry in self.entries if entry not in without]
+        self.parse_ahead(wanted)
+        self._build(wanted)
         by_path = {
             path: [Parsed(has_manifests=True) if entry in without else entry.parsed for entry in entries]
             for path, entries in self.by_path.items()
@@ -120,7 +126,24 @@ class Reader:
         self._charts = options.chart_memory or self._charts
         self._charts.asked.clear()
         by_path = {path: list(self._path(path, boundary)) for path in dict.fromkeys(paths)}
-        return Listing(by_path, boundary, self._charts)
+        return Listing(by_path, boundary, self._charts, self._parse_ahead)
+
+    def _parse_ahead(self, entries: Sequence[Entry]) -> None:
+        """Parses the plain files side by side. One that cannot be read is left for its entry to report."""
+        unknown: dict[tuple[str, str], bytes] = {}
+        for entry in entries if self._options.processes > 1 else ():
+            found, boundary = entry.found, entry.boundary
+            # A pipe can be read only once.
+            if found and boundary and found.form == "file" and boundary.files.is_file(found.path):
+                name = boundary.name(found.path)
+                with suppress(InputError):
+                    data = boundary.files.read(found.path, name)
+                    if not self._known(name, blob_id := _blob_id(data)):
+                        unknown[name, blob_id] = data
+        jobs = [(data, name, self._substituted, self._options.decryption) for (name, _), data in unknown.items()]
+        results = starmap_forked(_parse, jobs, [len(data) for data in unknown.values()], self._options.processes)
+        for (name, blob_id), parsed in zip(unknown, results, strict=True):
+            self._keep(name, blob_id, parsed)
 
     def _path(self, given: str | Path, boundary: Boundary | None) -> Iterator[Entry]:
         path = boundary.base / given if boundary and boundary.base else Path(given)
@@ -174,7 +197,12 @@ class Reader:
         secrets: Ciphertexts | None = None,
     ) -> Parsed:
         blob_id = _blob_id(data)
-        parsed = self._known(name, blob_id) or self._parse(data, name, generated, chart, secrets)
+        parsed = self._known(name, blob_id) or _parse(
+            data, name, self._substituted, self._options.decryption, generated, chart, secrets
+        )
+        return self._keep(name, blob_id, parsed)
+
+    def _keep(self, name: str, blob_id: str, parsed: Parsed) -> Parsed:
         if not any(isinstance(problem, Undecrypted) for problem in parsed.problems):
             self._parsed[name, blob_id] = parsed
         return parsed
@@ -184,14 +212,24 @@ class Reader:
             self._parsed[name, blob_id] = parsed
         return self._parsed.get((name, blob_id)) if blob_id else None
 
-    def _parse(self, data: bytes, name: str, generated: bool, chart: str | None, secrets: Ciphertexts | None) -> Parsed:
-        secrets = secrets or Ciphertexts(self._options.decryption, self._substituted)
-        try:
-            # A chart's output has its values already.
-            text = substitute(decode(data, name), {} if chart else self._substituted)
-            return parse(text, name, generated=generated, chart=chart, secrets=secrets)
-        except InputError as error:
-            return Parsed(problems=error.problems)
+
+def _parse(
+    data: bytes,
+    name: str,
+    variables: Mapping[str, str],
+    decryption: Decryption,
+    generated: bool = False,
+    chart: str | None = None,
+    secrets: Ciphertexts | None = None,
+) -> Parsed:
+    try:
+        # A chart's output has its values already.
+        text = substitute(decode(data, name), {} if chart else variables)
+        return parse(
+            text, name, generated=generated, chart=chart, secrets=secrets or Ciphertexts(decryption, variables)
+        )
+    except InputError as error:
+        return Parsed(problems=error.problems)
 
 
 def _defined_in(entries: Iterable[Entry]) -> frozenset[str]:

@@ -43,9 +43,10 @@ def by_score(filters: Filters, clusters: Collection[str]) -> list[str]:
     draft, rule = filters.draft, filters.unit.rule
     pods = [like for part in filters.parts.values() for like in part.pods]
     need, tiers, free_share = total_requests(pods), rule.tiers, draft.ledger.free_share
-    order = sorted(clusters, key=lambda name: (tiers[name], is_asleep(draft, name), -free_share(name, need), name))
+    asleep = {name for name in draft.standby.intersection(clusters) if is_asleep(draft, name)}
+    order = [score[-1] for score in sorted([(tiers[n], n in asleep, -free_share(n, need), n) for n in clusters])]
     if rule.spec.prefer == "Cheapest":
-        order.sort(key=lambda name: (tiers[name], is_asleep(draft, name), _price(draft.snapshot.clusters[name], pods)))
+        order.sort(key=lambda name: (tiers[name], name in asleep, _price(draft.snapshot.clusters[name], pods)))
     return order
 
 

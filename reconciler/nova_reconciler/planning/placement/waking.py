@@ -9,14 +9,16 @@ from nova_reconciler.planning.result import Plan
 
 def is_asleep(draft: Draft, cluster: str) -> bool:
     """One that wakes for other work anyway counts as existing room."""
-    return draft.snapshot.clusters[cluster].liveness == "Standby" and not draft.ledger.holds_pods(cluster)
+    return cluster in draft.standby and not draft.ledger.holds_pods(cluster)
 
 
 def without_needless_waking(filters: Filters, order: Sequence[str]) -> list[str]:
     """Leaves out the sleeping clusters that an awake autoscaled one, of the same or an earlier tier, stands in for."""
     draft, tiers = filters.draft, filters.unit.rule.tiers
-    asleep = {name for name in order if is_asleep(draft, name)}
-    scaling = [tiers[name] for name in order if name not in asleep and filters.can_scale(name)] if asleep else []
+    asleep = {name for name in draft.standby.intersection(order) if is_asleep(draft, name)}
+    if not asleep:
+        return list(order)
+    scaling = [tiers[name] for name in order if name not in asleep and filters.can_scale(name)]
     return [name for name in order if not (scaling and name in asleep and min(scaling) <= tiers[name])]
 
 

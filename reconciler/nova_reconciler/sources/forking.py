@@ -1,0 +1,31 @@
+"""Shares out work that only computes among this process and copies of it."""
+
+import sys
+from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby, starmap
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+# Less than this takes longer to hand over than to parse.
+LEAST_SHARE = 256 * 1024
+
+
+def starmap_forked(work: Callable[..., T], jobs: Sequence[Sequence[Any]], sizes: Sequence[int], most: int) -> list[T]:
+    """The results, in order, from at most that many processes. Sizes are in bytes."""
+    total = sum(sizes)
+    count = min(most, total // LEAST_SHARE)
+    # Elsewhere, system libraries do not survive a fork, and a fresh interpreter would take longer than it saves.
+    if count < 2 or sys.platform != "linux":
+        return _run(work, jobs)
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    placed = zip(accumulate(sizes, initial=0), jobs, strict=False)
+    own, *others = ([job for _, job in share] for _, share in groupby(placed, lambda pair: pair[0] * count // total))
+    with ProcessPoolExecutor(count - 1, get_context("fork")) as workers:
+        shares = [workers.submit(_run, work, share) for share in others]
+        return _run(work, own) + [result for share in shares for result in share.result()]
+
+
+def _run(work: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
+    return list(starmap(work, jobs))
