@@ -53,7 +53,12 @@ class Runs:
 
     def finished(self, entry: Entry, uid: str | None, *, failed: bool) -> None:
         runs, found = self._checkpoint.runs, self.get(entry.key)
-        if (found and found.finished) or (entry.finished and not found and len(runs) >= _MOST_FINISHED):
+        if found and found.finished:
+            # It may have ended while a restored hub could not yet say which run it was.
+            if entry.finished and entry.run and not found.run:
+                self._checkpoint.set_run(entry.key, replace(found, run=entry.run, source_uid=entry.source_uid))
+            return
+        if entry.finished and not found and len(runs) >= _MOST_FINISHED:
             return
         self._checkpoint.set_run(entry.key, replace(_record(entry, uid or ""), finished=True, failed=failed))
         if len(runs) > _MOST_FINISHED:
