@@ -10,10 +10,10 @@ from dataclasses import replace
 from nova_reconciler.planning.capacity.holdings import Holdings
 from nova_reconciler.planning.checks import fleet_warnings
 from nova_reconciler.planning.draft import Draft
-from nova_reconciler.planning.model.cluster_view import ClusterView
 from nova_reconciler.planning.neighbours import Neighbours
 from nova_reconciler.planning.planner import drafted
 from nova_reconciler.planning.result import Placement, Plan, PlanWarning
+from nova_reconciler.planning.setting import Setting
 from nova_reconciler.planning.snapshot import Snapshot
 from nova_schemas.bundle import PodSet
 from nova_schemas.objects import NAMESPACE, Key
@@ -23,7 +23,7 @@ class Replanner:
     def __init__(self) -> None:
         self.decided: set[Key] = set()
         """The keys that the last plan looked at. No other placement has changed."""
-        self._setting: object = None
+        self._setting: Setting | None = None
         self._held: dict[Key, str] = {}
         self._heirs: dict[Key, str] = {}
         self._forget(())
@@ -57,18 +57,13 @@ class Replanner:
         return Plan(self._placements, warnings, draft.ledger.usage(), handovers=draft.handovers)
 
     def _to_decide(self, snapshot: Snapshot, changed: set[Key]) -> set[Key]:
-        members = {name: _without_room(member) for name, member in snapshot.clusters.items()}
-        setting = (
-            dict(snapshot.policies),
-            dict(snapshot.scopes),
-            dict(snapshot.held_policies),
-            members,
-            snapshot.options,
-        )
+        setting = Setting.of(snapshot)
         if setting != self._setting:
-            changed = snapshot.items.keys() | snapshot.current.keys() | self._placements.keys()
-            labels = (p.spec.group_by.label_key for p in snapshot.all_policies().values() if p.spec.group_by)
-            self._forget(labels, is_draining=any(member.draining for member in members.values()))
+            concerned = setting.concerned(self._setting, snapshot, self._placements) if self._setting else None
+            if concerned is None:
+                concerned = snapshot.items.keys() | snapshot.current.keys() | self._placements.keys()
+                self._forget(setting.group_labels, is_draining=setting.is_draining)
+            changed |= concerned
         changed |= {key for key, _ in snapshot.held.items() ^ self._held.items()}
         changed |= {key for key, _ in snapshot.heirs.items() ^ self._heirs.items()}
         self._setting, self._held, self._heirs = setting, dict(snapshot.held), dict(snapshot.heirs)
@@ -79,12 +74,6 @@ class Replanner:
         for key in changed:
             self._neighbours.put(key, snapshot.items.get(key), has_copies=key in snapshot.current)
         return self._neighbours.around(former | self._restless)
-
-
-def _without_room(member: ClusterView) -> ClusterView:
-    return replace(
-        member, pools=member.pools and (), allocatable={}, used={}, nodes=0, namespaces={}, why_quotas_unknown=None
-    )
 
 
 def _is_at_rest(draft: Draft, key: Key) -> bool:

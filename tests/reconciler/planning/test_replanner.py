@@ -1,5 +1,6 @@
 """Incremental planning equals a full plan, through any history, and skips what is at rest."""
 
+import os
 from dataclasses import replace
 
 from hypothesis import given, settings
@@ -27,6 +28,7 @@ from tests.builders import (
 )
 from tests.reconciler.planning.test_properties import randoms, scenario, seeded
 
+MORE = int(os.environ.get("NOVA_MORE_EXAMPLES", 1))
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
@@ -111,7 +113,12 @@ def relatives(rng):
 def disturb(rng, history):
     others = [*scenario(rng, plain=rng.random() < 0.8), *relatives(rng)]
     users = [key for key in history.objects if key.kind not in ("Cluster", "SchedulePolicy")]
-    match rng.choice(["write"] * 4 + ["delete", "observe"] * 2 + ["resize", "hold", "close", "anything"]):
+    match rng.choice(
+        ["write"] * 4
+        + ["delete", "observe"] * 2
+        + ["resize", "hold", "close", "anything"]
+        + ["fail", "relabel", "rule"] * 2
+    ):
         case "write":
             history.put(rng.choice([obj for obj in others if obj["kind"] not in ("Cluster", "SchedulePolicy")]))
         case "delete" if users:
@@ -129,13 +136,27 @@ def disturb(rng, history):
         case "close":
             old = rng.choice([obj for key, obj in history.objects.items() if key.kind == "Cluster"])
             history.put(old | {"spec": {"unschedulable": True, "draining": rng.random() < 0.7}})
+        case "fail":
+            old = rng.choice([obj for key, obj in history.objects.items() if key.kind == "Cluster"])
+            conditions = cluster("any", state=rng.choice([None, None, "NotReady", "Lost", "Standby"]))["status"][
+                "conditions"
+            ]
+            history.put(old | {"status": old["status"] | {"conditions": conditions}})
+        case "relabel":
+            old = rng.choice([obj for key, obj in history.objects.items() if key.kind == "Cluster"])
+            like = rng.choice([obj for obj in others if obj["kind"] == "Cluster"])
+            history.put(old | {"metadata": like["metadata"] | {"name": old["metadata"]["name"]}})
+        case "rule":
+            history.put(rule := rng.choice([obj for obj in others if obj["kind"] == "SchedulePolicy"]))
+            if rng.random() < 0.2:
+                del history.objects[Key.of(rule)]
         case "hold":
             history.held = dict.fromkeys(rng.sample(users, min(len(users), rng.randint(0, 1))), "held")
         case "anything":
             history.put(rng.choice(others))
 
 
-@settings(seeded, max_examples=25)
+@settings(seeded, max_examples=25 * MORE)
 @given(randoms)
 def test_incremental_planning_equals_a_full_plan(rng):
     history = History([*scenario(rng, plain=True), *rng.sample(relatives(rng), 17)])
@@ -166,7 +187,7 @@ def disturb_a_source(rng, history):
             del history.sources[name]
 
 
-@settings(seeded, max_examples=15)
+@settings(seeded, max_examples=15 * MORE)
 @given(randoms)
 def test_that_holds_with_direct_sources_and_no_cluster_gets_one_name_twice(rng):
     history = History([*scenario(rng, plain=True), *rng.sample(relatives(rng), 10)])
@@ -213,3 +234,22 @@ def test_only_a_change_and_its_neighbours_are_decided_again():
     history.put(deployment("api", 5))
     history.replan()
     assert history.replanner.decided == {Key.of(deployment("api")), Key.of(service("api"))}
+
+
+def test_a_silent_cluster_or_an_edited_policy_has_only_its_own_work_decided_again():
+    web, api, dns = (deployment(name, labels={"team": name}) for name in ("web", "api", "dns"))
+    rules = [policy("web", match={"team": "web"}), policy("api", match={"team": "api"}, on=["b"])]
+    rules.append(policy("dns", match={"team": "dns"}, on=["b", "c"], spread={"spreadMode": "Duplicate"}))
+    history = History([cluster("a"), cluster("b"), cluster("c"), *rules, web, api, dns])
+
+    def decided_after(change):
+        for _ in range(2):
+            history.replan()
+            history.carry_out()
+        history.put(change)
+        history.replan()
+        return {key.name for key in history.replanner.decided}
+
+    assert decided_after(cluster("c", state="NotReady")) == {"dns"}
+    assert decided_after(cluster("c")) == {"dns"}
+    assert decided_after(policy("api", match={"team": "api"}, on=["a", "b"])) == {"api"}
