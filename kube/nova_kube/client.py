@@ -86,19 +86,25 @@ class Client:
         except NotFound:
             return None
 
-    async def list_at(self, resource: Resource, namespace: str = "", **selectors: str) -> tuple[list[Obj], str]:
-        """Every object, from one consistent read, and that read's resource version."""
-        items: list[Obj] = []
+    async def pages(
+        self, resource: Resource, namespace: str = "", **selectors: str
+    ) -> AsyncGenerator[tuple[list[Obj], str]]:
+        """The parts of one consistent read, each with that read's resource version."""
         params = {**selectors, "limit": _PAGE}
         accept = f"{_METADATA}List" if resource.metadata_only else _JSON
         while True:
             page = await self.request("GET", resource.path(namespace), params=params, accept=accept)
-            for item in page["items"] or ():
+            for item in (items := page["items"] or []):
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind
-                items.append(item)
+            yield items, page["metadata"]["resourceVersion"]
             if not page["metadata"].get("continue"):
-                return items, page["metadata"]["resourceVersion"]
+                return
             params["continue"] = page["metadata"]["continue"]
+
+    async def list_at(self, resource: Resource, namespace: str = "", **selectors: str) -> tuple[list[Obj], str]:
+        """Every object, from one consistent read, and that read's resource version."""
+        pages = [page async for page in self.pages(resource, namespace, **selectors)]
+        return [item for items, _ in pages for item in items], pages[-1][1]
 
     async def list_all(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Obj]:
         return (await self.list_at(resource, namespace, **selectors))[0]

@@ -6,13 +6,14 @@ import logging
 import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Generic, TypeVar
 
 from nova_kube.client import Client
 from nova_kube.errors import Expired, KubeError
 from nova_kube.failures import INTERNAL_ERRORS, notify, record
 from nova_kube.resources import Resource
+from nova_kube.tasks import Turn
 from nova_schemas.objects import Key, Obj
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,9 @@ class Informer(Generic[T]):
 
     An object that `convert` raises for is listed in `unreadable`, and kept as `stand_in(object, why)`. Without a
     stand-in it keeps its last value, if it had one. It is never reported as removed.
+
+    A list is taken in all at once, unless the informer is `gradual`. Then a large one neither fills memory nor stalls
+    the event loop, but other tasks can see part of it while `live` is unset.
     """
 
     def __init__(
@@ -56,8 +60,9 @@ class Informer(Generic[T]):
         selectors: dict[str, str] | None = None,
         watch_seconds: int = 240,
         stand_in: Callable[[Obj, str], T] | None = None,
+        gradual: bool = False,
     ) -> None:
-        self.resource = resource
+        self.resource, self._is_gradual = resource, gradual
         self.items: dict[Key, T] = {}
         self.unreadable: dict[Key, str] = {}
         self.synced = asyncio.Event()
@@ -101,21 +106,34 @@ class Informer(Generic[T]):
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def relist(self) -> None:
-        before = dict(self._versions)
-        objects, version = await self._client.list_at(self.resource, self._namespace, **self._selectors)
-        self._position = int(version)
-        # What `put` stored during the request may be newer than the list. Anything else yields to the list,
-        # even with a higher version: a restored server counts from an earlier one.
-        newer = {key for key, seen in self._versions.items() if seen != before.get(key) and seen > self._position}
-        listed = {Key.of(obj): obj for obj in objects}
-        for key in self._versions.keys() - listed.keys() - newer:
+        before, listed, turn = dict(self._versions), set[Key](), Turn()
+
+        def yields_to_list(key: Key) -> bool:
+            # What `put` stored meanwhile may be newer than the list. Anything else yields to it, even with a higher
+            # version: a restored server counts from an earlier one.
+            seen = self._versions.get(key)
+            return seen is None or seen == before.get(key) or seen <= self._position
+
+        async for objects, version in self._pages():
+            self._position = int(version)
+            for obj in objects:
+                listed.add(key := Key.of(obj))
+                if yields_to_list(key):
+                    self._versions.pop(key, None)
+                    self._store(obj)
+                if self._is_gradual and turn.is_over:
+                    await turn.give_way()
+        for key in filter(yields_to_list, self._versions.keys() - listed):
             self._remove(key)
-        for key, obj in listed.items():
-            if key not in newer:
-                self._versions.pop(key, None)
-                self._store(obj)
         self.synced.set()
         self.live.set()
+
+    async def _pages(self) -> AsyncIterator[tuple[list[Obj], str]]:
+        if self._is_gradual:
+            async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
+                yield page
+        else:
+            yield await self._client.list_at(self.resource, self._namespace, **self._selectors)
 
     async def _follow(self) -> bool:
         """Whether the watch ran its full time. One cut short may have met a restored server, and needs a new list."""
@@ -123,7 +141,10 @@ class Informer(Generic[T]):
         deadline = time.monotonic() + seconds
         events = self._client.watch(self.resource, str(self._position), seconds, self._namespace, **self._selectors)
         async with contextlib.aclosing(events):
+            turn = Turn()
             async for kind, obj in events:
+                if self._is_gradual and turn.is_over:
+                    await turn.give_way()
                 self._position = version_of(obj)
                 if kind != "BOOKMARK":
                     self._store(obj)

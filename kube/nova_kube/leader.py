@@ -28,6 +28,11 @@ class LeaseLost(Exception):
     """Another replica leads now."""
 
 
+def micro_time() -> str:
+    """Now, as a Lease has it."""
+    return datetime.fromtimestamp(time.time(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 class Leadership:
     def __init__(self, client: Client, namespace: str, name: str, identity: str, duration: float) -> None:
         """`client` must not be fenced by this lease. No two live processes may share an `identity`."""
@@ -128,7 +133,7 @@ class Leadership:
 
     async def _claim(self) -> None:
         """The resource version in the last read makes this fail if anyone wrote since."""
-        started, now = time.monotonic(), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        started, now = time.monotonic(), micro_time()
         spec = map_at(self._lease, "spec") | {"renewTime": now, "leaseDurationSeconds": math.ceil(self._duration)}
         if self._holder != self._identity:
             spec |= {"holderIdentity": self._identity, "acquireTime": now, "leaseTransitions": self._transitions + 1}

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
@@ -17,6 +18,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 # API servers gain little from more writes in flight than this.
 IN_FLIGHT = 16
+_TURN_SECONDS = 0.05
+
+
+class Turn:
+    """For long work on the event loop, which also has to renew a lease and answer probes."""
+
+    def __init__(self) -> None:
+        self._ends = time.monotonic() + _TURN_SECONDS
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() > self._ends
+
+    async def give_way(self) -> None:
+        await asyncio.sleep(0)
+        self._ends = time.monotonic() + _TURN_SECONDS
 
 
 async def each(items: Iterable[T], work: Callable[[T], Awaitable[R]], limit: int = IN_FLIGHT) -> list[R]:

@@ -33,6 +33,7 @@ from nova_reconciler.controllers.status.objects import ObjectFeedback
 from nova_reconciler.controllers.status.pacing import Pacing
 from nova_reconciler.core import Core, Feature
 from nova_reconciler.hub.cache import HubCache
+from nova_reconciler.hub.heartbeats import Heartbeats
 from nova_reconciler.hub.install import install
 from nova_reconciler.hub.revisions import Revisions
 from nova_reconciler.hub.schedules import ScheduleStore
@@ -113,10 +114,11 @@ def _core(args: argparse.Namespace, client: Client, git_client: Client, replica:
 
 def _placing(args: argparse.Namespace, core: Core) -> Feature:
     client, cache, planning, sync = core.client, core.cache, core.planning, core.sync
-    clusters = ClusterController(client, cache, planning, core.store, Liveness(args.not_ready_after, args.lost_after))
+    heartbeats, liveness = Heartbeats(client), Liveness(args.not_ready_after, args.lost_after)
+    clusters = ClusterController(client, cache, planning, core.store, heartbeats, liveness)
     pacing = Pacing(planning)
     events = Events(client, cache, planning, pacing)
-    export_metrics(cache, planning)
+    export_metrics(cache, planning, heartbeats)
     loops = [
         planning.run,
         clusters.run,

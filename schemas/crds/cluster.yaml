@@ -528,7 +528,8 @@ spec:
                 description: The API server's whole version, such as v1.34.3.
                 type: string
               lastUpdateTime:
-                description: The agent's heartbeat.
+                description: 'When the agent last wrote this status: on a change, and at every sixth heartbeat. The others
+                  renew its Lease.'
                 type: string
               nodePools:
                 description: 'Absent means unknown: everything is taken to fit.'
@@ -598,7 +599,7 @@ spec:
                 description: Set while the agent refuses Schedules that are older than what it has applied.
                 properties:
                   running:
-                    description: A packed list of the copies that the cluster runs.
+                    description: A packed list of the copies that the cluster runs, or in turn each piece of a long one.
                     type: string
                   sequence:
                     description: The highest sequence that the agent had seen.

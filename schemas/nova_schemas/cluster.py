@@ -233,7 +233,7 @@ class Rewind(Model):
     token: str
     """Schedules that repeat this were planned in the knowledge of `running`."""
     running: str
-    """A packed list of the copies that the cluster runs."""
+    """A packed list of the copies that the cluster runs, or in turn each piece of a long one."""
 
 
 class Survey(Model):
@@ -251,7 +251,7 @@ class Survey(Model):
 class ClusterStatus(Capacity):
     conditions: list[Condition] = Field(default_factory=list)
     last_update_time: str | None = None
-    """The agent's heartbeat."""
+    """When the agent last wrote this status: on a change, and at every sixth heartbeat. The others renew its Lease."""
     detected: Detected | None = None
     available: Available | None = None
     custom_kinds: str | None = None

@@ -6,6 +6,7 @@ Each item has a line to itself, so that a reader can skip those that it already 
 import base64
 import contextlib
 import hashlib
+import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -19,6 +20,9 @@ T = TypeVar("T")
 FORMAT = "1"
 _LARGEST = 256 * 2**20
 _SEPARATOR = b",\n"
+# etcd takes 1.5 MiB for the whole object, and a Cluster's status has other lists too.
+_PIECE, _LONGEST_PIECE = "1p", 500_000
+_PIECE_HEAD = re.compile(rf"{_PIECE}:(\w{{16}}):(\d{{1,2}})/(\d{{1,2}}):")
 
 
 class Unreadable(ValueError):
@@ -75,6 +79,42 @@ def lines_of(text: str) -> list[bytes]:
     """The items of a packed list, as they were encoded."""
     with _inflated(text) as listed:
         return listed[1:-1].split(_SEPARATOR)
+
+
+def in_pieces(text: str) -> list[str]:
+    """A short list stays as it is. To a release that knows no pieces, one is unreadable, and never the whole list."""
+    if len(text) <= _LONGEST_PIECE:
+        return [text]
+    starts, mark = range(0, len(text), _LONGEST_PIECE), _mark(text)
+    return [f"{_PIECE}:{mark}:{n}/{len(starts)}:{text[at : at + _LONGEST_PIECE]}" for n, at in enumerate(starts)]
+
+
+def is_piece(text: str) -> bool:
+    return _PIECE_HEAD.match(text) is not None
+
+
+class Pieces:
+    """Joins what `in_pieces` made, in any order. A piece of another list starts afresh."""
+
+    def __init__(self) -> None:
+        self.whole: str | None = None
+        self._of: tuple[str, int] | None = None
+        self._parts: dict[int, str] = {}
+
+    def add(self, text: str) -> None:
+        if not (head := _PIECE_HEAD.match(text)):
+            raise Unreadable("it is no piece of a list")
+        mark, number, count = head[1], int(head[2]), int(head[3])
+        if self._of != (mark, count):
+            self.whole, self._of, self._parts = None, (mark, count), {}
+        self._parts[number] = text[head.end() :]
+        if self.whole is None and self._parts.keys() >= set(range(count)):
+            joined = "".join(self._parts[number] for number in range(count))
+            self.whole = joined if _mark(joined) == mark else f"{FORMAT}:"
+
+
+def _mark(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _lines(listed: bytes) -> dict[bytes, bytes]:

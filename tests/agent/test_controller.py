@@ -321,7 +321,7 @@ def test_a_restart_writes_nothing_again(rig):
     rig.start()
     rig.wait(60)
     assert rig.cluster.writes == []
-    assert set(rig.hub.writes) == {("PATCH", NAME)}, "only heartbeats"
+    assert set(rig.hub.writes) == {("PATCH", NAME), ("PATCH", "nova-agent")}, "only heartbeats"
 
 
 def test_a_restart_catches_up_with_drift_and_edits(rig):

@@ -1,11 +1,13 @@
 import base64
+import random
 import zlib
 
 import pytest
 
 from nova_schemas.bundle import ENTRIES, Entry
 from nova_schemas.objects import Key
-from nova_schemas.packed import Unreadable
+from nova_schemas.packed import Pieces, Unreadable, in_pieces
+from nova_schemas.report import RUNNING, Running
 
 
 def entry(name, text="a,\nb"):
@@ -26,3 +28,18 @@ def test_unchanged_items_are_not_decoded_again():
 def test_damage_is_never_an_empty_list(read, data):
     with pytest.raises(Unreadable, match="damaged"):
         read(f"1:{base64.b64encode(data).decode()}")
+
+
+def test_the_pieces_of_a_long_list_join_in_any_order_and_one_alone_is_unreadable():
+    rng = random.Random(0)
+    copies = [Running(Key("shop", f"app-{n}", "ConfigMap"), "v1", rng.randbytes(16).hex()) for n in range(40_000)]
+    parts, other = in_pieces(RUNNING.pack(copies)), in_pieces(RUNNING.pack(copies[1:]))
+    assert len(parts) > 1 and max(map(len, parts)) < 510_000
+    with pytest.raises(Unreadable):
+        RUNNING.unpack(parts[0])
+    pieces = Pieces()
+    for part in (other[0], *reversed(parts[1:])):
+        pieces.add(part)
+        assert pieces.whole is None
+    pieces.add(parts[0])
+    assert RUNNING.unpack(pieces.whole) == copies

@@ -17,6 +17,7 @@ BUILT_IN = {
     "v1": "Namespace Node Pod ConfigMap Secret Service PersistentVolumeClaim Event ResourceQuota LimitRange",
     "apps/v1": "Deployment StatefulSet",
     "batch/v1": "Job CronJob",
+    "coordination.k8s.io/v1": "Lease",
     "rbac.authorization.k8s.io/v1": "Role RoleBinding ClusterRole ClusterRoleBinding",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "apiregistration.k8s.io/v1": "APIService",
@@ -242,6 +243,8 @@ class ApiServer:
         managers = [{"manager": params["fieldManager"], "operation": operation, "fieldsV1": fields}]
         kept = {f: value for f, value in (old or body)["metadata"].items() if f not in ("labels", "annotations")}
         new = body | {"metadata": kept | labelled | {"managedFields": managers}}
+        if old and key.kind == "Lease":
+            new["spec"] = old["spec"] | body["spec"]
         if old and "status" in old:
             new["status"] = old["status"]
         return new if "dryRun" in params else self.store(new)

@@ -3,13 +3,17 @@
 import asyncio
 from unittest import mock
 
+import pytest
+
 from nova_kube.resources import Resource
+from nova_schemas import packed
 from nova_schemas.names import APPROVED_COMMIT, PIN, RECREATE
-from nova_schemas.objects import Key, dig
-from tests.builders import deployment, job, manifest, policy
+from nova_schemas.objects import Key, dig, is_true
+from tests.builders import cluster, deployment, job, manifest, policy
 from tests.simulation.api_server import Connection
 from tests.simulation.repository import definition
 from tests.simulation.scenes import only, scenario, settings, source
+from tests.simulation.world import HEARTBEAT
 
 ON_A = {"annotations": {PIN: "a"}}
 
@@ -200,7 +204,7 @@ async def test_a_restart_sends_nothing_again(scene):
 
     scene.hub.handle = noting
     await scene.restarted()
-    assert [path for path in writes if "elotl-cluster-" not in path.rpartition("/")[2]] == []
+    assert [path for path in writes if "elotl-cluster-" not in path.rpartition("/")[2] and "/leases/" not in path] == []
     await scene.push(git=[*objects, settings("2", **ON_A)])
     assert {path.rpartition("/")[2] for path in writes if "/configmaps/" in path} == {"settings"}
 
@@ -252,3 +256,50 @@ async def test_a_restore_that_takes_back_a_change_of_inlet_runs_no_job_again(sce
     scene.restore()
     await scene.push(wait=45)
     assert (scene.uids("Job"), scene.ready("git")[0]) == (before, "RolledOut")
+
+
+@pytest.mark.parametrize("lead", [0.5, 2])
+@scenario
+async def test_a_job_that_ends_during_one_restore_is_still_itself_after_the_next(scene, lead):
+    await scene.set("git", destination=None)
+    await scene.push(git=[settings("1", **ON_A)], wait=30)
+    scene.back_up()
+    await scene.push(git=[job(**ON_A), settings("1", **ON_A)], wait=lead)
+    await scene.act("restart", "a", 5)
+    scene.restore()
+    await asyncio.sleep(30)
+    await scene.push(wait=45)
+    await scene.set("git", destination={"clusterSelector": {}}, wait=45)
+    scene.back_up()
+    await scene.push(git=[job(**ON_A), settings("2", **ON_A)], wait=10)
+    scene.restore()
+    await scene.push(wait=45)
+    assert scene.clusters["a"].get(Key.of(job())) and len(scene.uids("Job")) == 1
+
+
+@scenario
+async def test_a_list_of_what_runs_that_outgrows_one_status_arrives_in_pieces(scene):
+    many = [settings(name=f"s{number}", **ON_A) for number in range(30)]
+    await scene.push(direct=many[:1])
+    scene.back_up()
+    await scene.push(direct=many)
+    before = scene.uids("ConfigMap")
+    with mock.patch.object(packed, "_LONGEST_PIECE", 100):
+        scene.restore()
+        await scene.push(wait=45)
+    sent = {text for obj in scene.hub.ever("Cluster") if (text := dig(obj, "status", "rewind", "running"))}
+    assert sum(map(packed.is_piece, sent)) > 3 and max(map(len, sent)) < 130
+    assert (scene.uids("ConfigMap"), scene.ready("direct")[0]) == (before, "RolledOut")
+    assert len(await scene.entries()) == len(many)
+
+
+@scenario
+async def test_an_agent_with_nothing_to_report_mostly_renews_its_lease(scene):
+    def writes(kind):
+        return sum(obj["metadata"].get("namespace", obj["metadata"]["name"])[-1] == "a" for obj in scene.hub.ever(kind))
+
+    await asyncio.sleep(30)
+    leases, statuses = writes("Lease"), writes("Cluster")
+    await asyncio.sleep(60 * HEARTBEAT)
+    assert writes("Lease") - leases in range(48, 52) and writes("Cluster") - statuses in range(9, 12)
+    assert is_true(scene.hub.get(Key.of(cluster("a")))["status"], "Ready")

@@ -1,4 +1,4 @@
-"""Keeps the Cluster's status current. It is the only hub object, beside its Schedules, that an agent may write."""
+"""Keeps the Cluster's status current. Beside that, an agent writes only its Schedules' status and its Lease."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from nova_agent.cluster.capacity import Capacity
 from nova_agent.cluster.custom_kinds import CustomKinds
 from nova_agent.cluster.survey import Surveyor
 from nova_agent.hub.inventory import running
+from nova_agent.hub.lease import HeartbeatLease
 from nova_agent.hub.schedules import ScheduleClient
 from nova_kube.client import Client
 from nova_kube.errors import ApiError
@@ -17,7 +18,8 @@ from nova_kube.nova_resources import CLUSTERS
 from nova_kube.queue import WorkQueue
 from nova_kube.tasks import persist
 from nova_schemas.cluster import AGENT_FEATURES
-from nova_schemas.objects import Key, Obj
+from nova_schemas.objects import Key, Obj, dig
+from nova_schemas.packed import in_pieces, is_piece
 from nova_schemas.report import RUNNING
 from nova_schemas.times import format_time
 
@@ -49,6 +51,8 @@ class Heartbeat:
         self._probe = TolerationProbe(local, namespace, self._changed)
         self._queue = WorkQueue[None]("heartbeat", self._try_beat, longest_backoff=_RETRY_SECONDS)
         self._surveyor = Surveyor(hub, local, name, controller.is_placed, interval)
+        self._lease = HeartbeatLease(hub, name, interval)
+        self._pieces_sent = 0
         self._measured: Obj | None = None
         self._on_hub: Obj = {}
         self._pruned: set[str] = set()
@@ -101,7 +105,7 @@ class Heartbeat:
             self._measured = self._capacity.status()
             self._measuring_took = time.monotonic() - measuring
         measured = self._measured
-        if not self._on_hub or not self._schedules.informer.live.is_set():
+        if is_in_doubt := not self._on_hub or not self._schedules.informer.live.is_set():
             # After a restore, the scheduler takes a heartbeat without a rewind to vouch for this cluster's records.
             await self._schedules.look_for_restore()
         if self._schedules.rewind_token:
@@ -111,7 +115,8 @@ class Heartbeat:
         status |= self._kinds.status(self._on_hub) | self._probe.status | {"agentFeatures": list(AGENT_FEATURES)}
         # Each field is replaced whole, and null removes one. The conditions beside them are the scheduler's.
         fields = self._not_on_hub(status)
-        if fields.keys() - self._pruned or is_due:
+        has_news = bool(fields.keys() - self._pruned)
+        if has_news or (is_due and (is_in_doubt or not await self._lease.renew())):
             fields["lastUpdateTime"] = format_time(time.time())
             change = [{"op": "add", "path": f"/status/{name}", "value": value} for name, value in fields.items()]
             if last := self._on_hub.get("lastUpdateTime"):
@@ -119,9 +124,10 @@ class Heartbeat:
             self._on_hub = (await self._hub.patch(CLUSTERS, self._name, change, subresource="status"))["status"]
             self._pruned = self._not_on_hub(status).keys() - self._on_hub.keys()
             self._surveyor.hear(self._on_hub)
-            if is_due:
-                self._last_beat = started
-        is_behind = self._not_on_hub(status).keys() - self._pruned
+            self._lease.reported()
+        if is_due:
+            self._last_beat = started
+        is_behind = self._not_on_hub(status).keys() - self._pruned or is_piece(dig(status, "rewind", "running") or "")
         wait = _RETRY_SECONDS if is_behind else self._last_beat + self._interval - time.monotonic()
         self._queue.add_after(None, max(wait, 0))
 
@@ -137,7 +143,9 @@ class Heartbeat:
                 str(Key.of(obj)) for obj in copies.all(skip=self._schedules.knows) if was_written_by_agent(obj)
             )
             return {"strays": strays[:_MOST_STRAYS]}
-        packed = RUNNING.pack(running(self._controller))
+        # A list that is too large for one status is sent piece by piece, over and over until it is answered.
+        pieces = in_pieces(RUNNING.pack(running(self._controller)))
+        packed, self._pieces_sent = pieces[self._pieces_sent % len(pieces)], self._pieces_sent + 1
         return {
             "strays": [],
             "rewind": {"sequence": self._schedules.highest_sequence, "token": token, "running": packed},

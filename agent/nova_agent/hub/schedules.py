@@ -142,11 +142,16 @@ class ScheduleClient:
 
     def _dispatch(self) -> None:
         """Tells the controller of every entry that has changed or left."""
-        # An entry is in two shards for a moment when it changes shard.
-        newest_first = sorted(self._shards.items(), key=lambda pair: -pair[1].sequence)
+        unsent = dict.fromkeys(self._changed).keys()
+        # An entry is in two shards for a moment when it changes shard. The newer one counts.
+        found = {
+            key: (name, shard.entries[key])
+            for name, shard in sorted(self._shards.items(), key=lambda pair: pair[1].sequence)
+            for key in shard.entries.keys() & unsent
+        }
         changed = []
-        for key in sorted(self._changed):
-            name, entry = next(((n, s.entries[key]) for n, s in newest_first if key in s.entries), ("", None))
+        for key in sorted(unsent):
+            name, entry = found.get(key, ("", None))
             if entry:
                 self._shard_of[key] = name
                 self._checkpoint.kinds.add((entry.manifest["apiVersion"], key.kind))

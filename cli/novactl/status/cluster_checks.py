@@ -49,7 +49,7 @@ def cluster_checks(survey: Survey) -> Iterator[Check]:
 def _readiness(survey: Survey, cluster: Obj) -> Check:
     key, status = Key.of(cluster), map_at(cluster, "status")
     ready, beat = condition(status, "Ready"), status.get("lastUpdateTime")
-    heard = f"last heard {ago(beat, survey.pulse.now)}" if beat else "never heard"
+    heard = f"its status was last written {ago(beat, survey.pulse.now)}" if beat else "never heard"
     lifecycle = map_at(cluster, "spec", "lifecycle")
     phase, since = str(lifecycle.get("phase", "")).lower(), ago(lifecycle.get("since"), survey.pulse.now)
     if lifecycle.get("stalled"):

@@ -15,6 +15,7 @@ from nova_reconciler.advancing.copy_state import CopyState
 from nova_reconciler.advancing.rollouts.entitlements import Entitlements
 from nova_reconciler.controllers.scheduling.loop import PlanningLoop
 from nova_reconciler.hub.cache import HubCache
+from nova_reconciler.hub.heartbeats import Heartbeats
 from nova_reconciler.hub.objects import HubObject
 from nova_schemas.kinds import CLUSTER, GIT_SOURCE
 from nova_schemas.objects import Key, is_true
@@ -31,11 +32,11 @@ _COMMIT_TO_HEALTHY = Histogram(
 _HEALED = Counter("nova_drift_healed", "Drift that an agent repaired", ["cluster"])
 
 
-def export_metrics(cache: HubCache, planning: PlanningLoop) -> None:
+def export_metrics(cache: HubCache, planning: PlanningLoop, heartbeats: Heartbeats) -> None:
     planning.on_planned.append(_PLANNING.observe)
     planning.on_standing.append(_count_repairs)
     cache.listen(_CommitTimer().on_change)
-    REGISTRY.register(_FleetState(cache, planning))
+    REGISTRY.register(_FleetState(cache, planning, heartbeats))
 
 
 def _count_repairs(_: Key, cluster: str, old: CopyState | None, new: CopyState | None) -> None:
@@ -70,10 +71,11 @@ def _newest(source: HubObject) -> str | None:
 
 
 class _FleetState(Collector):
-    def __init__(self, cache: HubCache, planning: PlanningLoop) -> None:
+    def __init__(self, cache: HubCache, planning: PlanningLoop, heartbeats: Heartbeats) -> None:
         self._cache, self._planning = cache, planning
         self._heard: dict[str, float] = {}
         cache.listen(self._on_change)
+        heartbeats.on_renewal.append(lambda cluster: self._heard.update({cluster: time.time()}))
 
     def _on_change(self, key: Key, old: HubObject | None, new: HubObject | None) -> None:
         if key.group_kind != CLUSTER:

@@ -121,7 +121,12 @@ class HubCache:
         self._informers.pop(kind, None)
         if definition:
             informer = self._informers[kind] = Informer(
-                self._client, definition.resource, definition.convert, self._on_change, stand_in=unreadable_object
+                self._client,
+                definition.resource,
+                definition.convert,
+                self._on_change,
+                stand_in=unreadable_object,
+                gradual=True,
             )
             if self._tasks:
                 self._running[kind] = self._tasks.create_task(self._run(informer))

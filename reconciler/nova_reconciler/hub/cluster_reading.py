@@ -9,7 +9,7 @@ from nova_schemas.base import Condition
 from nova_schemas.cluster import Cluster
 from nova_schemas.field_path import format_path
 from nova_schemas.objects import Obj, map_at
-from nova_schemas.packed import Unreadable
+from nova_schemas.packed import Unreadable, is_piece
 from nova_schemas.report import RUNNING
 
 INVALID_SPEC, INVALID_REPORT = "InvalidSpec", "InvalidReport"
@@ -66,7 +66,8 @@ def _close(cluster: Cluster, flaw: Flaw) -> None:
 @lru_cache(maxsize=16)
 def _why_unreadable(running: str) -> str | None:
     try:
-        RUNNING.unpack(running)
+        if not is_piece(running):
+            RUNNING.unpack(running)
     except Unreadable as error:
         return str(error)
     return None

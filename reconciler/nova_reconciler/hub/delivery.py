@@ -1,8 +1,10 @@
 """Advances and writes what it can. A unit that cannot be rendered, or a cluster that cannot be written, waits alone."""
 
+import asyncio
 import contextlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from nova_kube.errors import KubeError
@@ -18,6 +20,8 @@ from nova_schemas.bundle import ENTRIES
 from nova_schemas.objects import Key
 
 _LONGEST_PAUSE = 60.0
+# More copies than this would stall the event loop. For fewer, a thread would only delay them.
+_MOST_INLINE = 500
 Unit = tuple[Key, ...]
 
 
@@ -89,7 +93,9 @@ class Delivery:
                 reasons.update(dict.fromkeys(keys, f"it cannot be sent to {cluster}: {obstacle}"))
         return reasons | {key: failure.reason for key, failure in self._failed.items()}
 
-    def advance(self, fleet_state: FleetState, keys: Collection[Key], withheld: Collection[Key], now: float) -> Step:
+    async def advance(
+        self, fleet_state: FleetState, keys: Collection[Key], withheld: Collection[Key], now: float
+    ) -> Step:
         """Also takes up whatever is due another try. Nothing changes for the units of `withheld`."""
         due = {key for key, failure in self._failed.items() if failure.retry_at <= now}
         due.update(*(waiting for cluster, waiting in self._unwritten.items() if self._store.may_write(cluster)))
@@ -102,8 +108,14 @@ class Delivery:
             self._unwritten = {cluster: waiting - seen for cluster, waiting in self._unwritten.items()}
         if withheld:
             units = [unit for unit in units if self._withheld.isdisjoint(unit)]
+        is_long = _has_many_copies(fleet_state.plan, units)
+        if is_long:
+            # Reports go on arriving meanwhile.
+            fleet_state = replace(fleet_state, standing=dict(fleet_state.standing), finished=dict(fleet_state.finished))
         rendering = _Rendering(fleet_state, now, earlier)
-        if units:
+        if is_long:
+            await asyncio.to_thread(rendering.add, units)
+        elif units:
             rendering.add(units)
         step, self._texts = rendering.step, rendering.texts
         self._failed |= rendering.failed
@@ -142,6 +154,11 @@ def _units(plan: Plan, keys: Iterable[Key]) -> list[Unit]:
         unit = placement.unit if placement and placement.unit else (key,)
         units[id(unit)] = unit
     return list(units.values())
+
+
+def _has_many_copies(plan: Plan, units: Iterable[Unit]) -> bool:
+    found = (plan.placements.get(key) for unit in units for key in unit)
+    return any(total > _MOST_INLINE for total in accumulate(len(p.clusters) or 1 if p else 1 for p in found))
 
 
 def undeliverable(fleet_state: FleetState, now: float) -> dict[Key, str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from nova_kube.client import Client
 from nova_kube.errors import ApiError
-from nova_kube.resources import CONFIG_MAPS, CRDS, CSRS, NAMESPACES, Resource
+from nova_kube.resources import CONFIG_MAPS, CRDS, CSRS, LEASES, NAMESPACES, Resource
 from nova_kube.tasks import each
 from nova_reconciler.hub.inputs import options_as_data
 from nova_reconciler.planning.snapshot import Options
@@ -46,7 +46,7 @@ async def install(client: Client, options: Options) -> None:
 
 
 def agent_access(cluster: str, uid: str) -> list[tuple[Resource, Obj]]:
-    """An agent may read its own Schedules, and write their status and its Cluster's, while that Cluster exists."""
+    """While its Cluster exists, an agent may read its Schedules, write their status and its own, and renew a Lease."""
     namespace, user = names.cluster_namespace(cluster), names.agent_user(cluster)
     owner = [{"apiVersion": "cluster.elotl.co/v1alpha1", "kind": "Cluster", "name": cluster, "uid": uid}]
     space = NAMESPACES.manifest(namespace)
@@ -54,6 +54,12 @@ def agent_access(cluster: str, uid: str) -> list[tuple[Resource, Obj]]:
     schedules = [
         {"apiGroups": ["nova.elotl.co"], "resources": ["schedules"], "verbs": ["get", "list", "watch"]},
         {"apiGroups": ["nova.elotl.co"], "resources": ["schedules/status"], "verbs": ["patch"]},
+        {
+            "apiGroups": ["coordination.k8s.io"],
+            "resources": ["leases"],
+            "resourceNames": [names.AGENT],
+            "verbs": ["patch"],
+        },
     ]
     status = {
         "apiGroups": ["cluster.elotl.co"],
@@ -64,6 +70,7 @@ def agent_access(cluster: str, uid: str) -> list[tuple[Resource, Obj]]:
     # Registration issues certificates in the group. The user is for a credential that an administrator makes.
     subjects = [("Group", member_group(uid)), ("User", user)]
     grants = [*_grant(user, namespace, schedules, subjects), *_grant(user, "", [status, _MAY_REQUEST], subjects)]
+    grants.append((LEASES, LEASES.manifest(names.AGENT, namespace, spec={"holderIdentity": user})))
     for _, manifest in grants:
         manifest["metadata"]["ownerReferences"] = owner
     return [(NAMESPACES, space), *grants]

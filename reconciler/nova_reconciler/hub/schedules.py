@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from nova_kube.queue import LASTING_SECONDS, backoff
 from nova_kube.tasks import each
 from nova_reconciler.advancing.copy_state import CopyState
 from nova_reconciler.hub.reports import checked, unreported
-from nova_reconciler.hub.shards import Shard, reshard
+from nova_reconciler.hub.shards import Homes, Shard, reshard
 from nova_schemas.bundle import ENTRIES, Entry
 from nova_schemas.cluster import Rewind
 from nova_schemas.names import CLUSTER_NAMESPACE_PREFIX, cluster_namespace
@@ -42,7 +43,9 @@ class _Refusal(NamedTuple):
 
 class ScheduleStore:
     def __init__(self, client: Client) -> None:
-        self.informer = Informer(client, SCHEDULES, Schedule.from_hub, self._on_schedule, stand_in=_damaged)
+        self.informer = Informer(
+            client, SCHEDULES, Schedule.from_hub, self._on_schedule, stand_in=_damaged, gradual=True
+        )
         self.standing: dict[Key, dict[str, CopyState]] = {}
         """The inner maps are replaced, never changed, so a shallow copy stays as it is."""
         self.unreadable: dict[Key, str] = {}
@@ -53,6 +56,7 @@ class ScheduleStore:
         self.on_readability: list[Callable[[], None]] = []
         self._client = client
         self._shards: dict[str, dict[str, Shard]] = {}
+        self._homes: defaultdict[str, Homes] = defaultdict(Homes)
         self._scopes: dict[tuple[str, Key], str] = {}
         """By cluster and plain key, the scope of each entry from a direct source."""
         self._sent: dict[tuple[str, str], tuple[str, Shard]] = {}
@@ -184,7 +188,8 @@ class ScheduleStore:
         # A cluster has one entry for each name. One scope's arrival wins over another's departure.
         keys = {key.plain: key for key in sorted(changes, key=lambda key: _precedence(changes[key]))}
         entries = {plain: changes[key] for plain, key in keys.items()}
-        drafts, last = reshard(shards, entries, texts and {plain: texts[k] for plain, k in keys.items() if k in texts})
+        texts = texts and {plain: texts[key] for plain, key in keys.items() if key in texts}
+        drafts, last = reshard(shards, entries, texts, self._homes[cluster])
         newest = max(shards.values(), key=lambda shard: shard.sequence, default=Shard())
         sequence, token = newest.sequence + 1, newest.rewind_token
         if answering:
@@ -227,6 +232,8 @@ class ScheduleStore:
         old = shards.pop(key.name, Shard())
         was_unreadable = self.unreadable.pop(key, None) is not None
         new = shards.setdefault(key.name, self._decoded(cluster, key, schedule, old)) if schedule else Shard()
+        if old.entries is not new.entries:
+            self._homes[cluster].replace(key.name, old.entries.keys(), new.entries.keys())
         if was_unreadable != (key in self.unreadable):
             notify(_LOOP, None, self.on_readability)
         if (went_back := new.sequence < old.sequence and not self.informer.live.is_set()) or schedule is None:
@@ -261,7 +268,7 @@ class ScheduleStore:
 
     def _refresh(self, cluster: str, key: Key) -> None:
         # An entry is in two shards for a moment when it changes shard.
-        holders = [shard for shard in self._shards[cluster].values() if key in shard.entries]
+        holders = [self._shards[cluster][name] for name in self._homes[cluster].of(key)]
         shard = max(holders, key=lambda holder: holder.sequence, default=None)
         was_in, new = self._scopes.pop((cluster, key), ""), None
         if shard:

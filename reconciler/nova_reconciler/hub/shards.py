@@ -1,6 +1,6 @@
 """Decides which shard holds each of a cluster's entries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -45,43 +45,63 @@ class Shard:
     def has_room(self, size: int) -> bool:
         if not self.entries:
             return True
-        return (
-            len(self.entries) < MOST_ENTRIES
-            and sum(len(self.text_of(key)) for key in self.entries) + size <= MOST_BYTES
-        )
+        if len(self.entries) >= MOST_ENTRIES:
+            return False
+        texts = self.encoded.values() if len(self.encoded) == len(self.entries) else map(self.text_of, self.entries)
+        return sum(map(len, texts)) + size <= MOST_BYTES
 
     def bundle(self) -> str:
         return ENTRIES.pack_encoded([self.text_of(key) for key in self.entries])
 
 
+class Homes:
+    """The shards that hold each entry. There are two while it changes shard, or after a crash then."""
+
+    def __init__(self, shards: Mapping[str, Shard] | None = None) -> None:
+        self._names: dict[Key, tuple[str, ...]] = {}
+        for name, shard in (shards or {}).items():
+            self.replace(name, frozenset(), shard.entries.keys())
+
+    def of(self, key: Key) -> tuple[str, ...]:
+        return self._names.get(key, ())
+
+    def replace(self, name: str, old: Set[Key], new: Set[Key]) -> None:
+        for key in old - new:
+            if others := tuple(other for other in self._names.pop(key) if other != name):
+                self._names[key] = others
+        for key in new - old:
+            self._names[key] = (*self.of(key), name)
+
+
 def reshard(
-    shards: Mapping[str, Shard], changes: Mapping[Key, Entry | None], texts: Mapping[Key, bytes] | None = None
+    shards: Mapping[str, Shard],
+    changes: Mapping[Key, Entry | None],
+    texts: Mapping[Key, bytes] | None = None,
+    index: Homes | None = None,
 ) -> tuple[dict[str, Shard], set[str]]:
     """The shards that change, and those of them to write last, because an entry is leaving them for another.
 
     `texts` has the entries that are encoded already.
     """
     drafts: dict[str, Shard] = {}
+    homes_of = (index or Homes(shards)).of
 
     def draft(name: str) -> Shard:
         if name not in drafts:
             old = shards.get(name, Shard())
             # A crash may have left an entry in its old shard too. A higher sequence would bring that one back.
-            moved = {
-                key
-                for new in shards.values()
-                if new.sequence > old.sequence
-                for key in new.entries.keys() & old.entries
+            entries = {
+                key: entry
+                for key, entry in old.entries.items()
+                if len(homes := homes_of(key)) < 2 or all(shards[home].sequence <= old.sequence for home in homes)
             }
-            entries = {key: entry for key, entry in old.entries.items() if key not in moved}
             drafts[name] = Shard(entries=entries, encoded={k: text for k, text in old.encoded.items() if k in entries})
         return drafts[name]
 
     homeless: list[tuple[Entry, bytes]] = []
     losing = set()
     for key, entry in changes.items():
-        homes = [name for name, shard in shards.items() if key in shard.entries]
-        homes.sort(key=lambda name: -shards[name].sequence)
+        homes = sorted(homes_of(key), key=lambda name: -shards[name].sequence)
         sizes = [len(shards[name].text_of(key)) for name in homes]
         for name in homes:
             draft(name).entries.pop(key, None)

@@ -3,17 +3,20 @@
 import asyncio
 import re
 import time
+from collections.abc import Container
 
 from nova_kube.client import Client
 from nova_kube.errors import ApiError
 from nova_kube.failures import announce, contained
 from nova_kube.nova_resources import CLUSTERS
 from nova_kube.queue import WorkQueue
+from nova_kube.resources import LEASES, Resource
 from nova_reconciler.controllers.cluster.liveness import READY, Liveness, Readiness
 from nova_reconciler.controllers.conditions import with_conditions
 from nova_reconciler.controllers.scheduling.loop import PlanningLoop
 from nova_reconciler.hub.cache import HubCache
-from nova_reconciler.hub.cluster_reading import INVALID_SPEC, examine_cluster, read_cluster
+from nova_reconciler.hub.cluster_reading import INVALID_SPEC, Flaw, examine_cluster
+from nova_reconciler.hub.heartbeats import Heartbeats
 from nova_reconciler.hub.install import agent_access
 from nova_reconciler.hub.objects import HubObject
 from nova_reconciler.hub.schedules import ScheduleStore
@@ -37,12 +40,19 @@ def cluster_key(name: str) -> Key:
 
 class ClusterController:
     def __init__(
-        self, client: Client, cache: HubCache, planning: PlanningLoop, store: ScheduleStore, liveness: Liveness
+        self,
+        client: Client,
+        cache: HubCache,
+        planning: PlanningLoop,
+        store: ScheduleStore,
+        heartbeats: Heartbeats,
+        liveness: Liveness,
     ) -> None:
-        self._store = store
+        self._store, self._heartbeats = store, heartbeats
         self._client, self._cache, self._planning, self._liveness = client, cache, planning, liveness
         self._queue = WorkQueue("cluster", self._reconcile, workers=4, subject=cluster_key)
         self._clusters: dict[str, Cluster] = {}
+        self._flaws: dict[str, Flaw | None] = {}
         self._verdicts: dict[str, tuple[Readiness | None, bool | None, str | None]] = {}
         self._admitted: dict[str, str] = {}
         cache.listen(self._on_change)
@@ -50,17 +60,22 @@ class ClusterController:
     def _on_change(self, key: Key, _: HubObject | None, new: HubObject | None) -> None:
         if key.group_kind == CLUSTER:
             self._clusters.pop(key.name, None)
+            self._flaws.pop(key.name, None)
             if new:
-                self._clusters[key.name] = read_cluster(new.raw)
+                self._clusters[key.name], self._flaws[key.name] = examine_cluster(new.raw)
                 self._queue.add(key.name)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._queue.run())
+            tasks.create_task(self._heartbeats.informer.run())
+            # Else the first sight of a Lease would pass for a heartbeat.
+            await self._heartbeats.informer.synced.wait()
             last = time.monotonic()
             while True:
                 now = time.monotonic()
-                if now - last > _STALL or not self._cache.is_complete(CLUSTER):
+                is_listening = self._cache.is_complete(CLUSTER) and self._heartbeats.informer.live.is_set()
+                if now - last > _STALL or not is_listening:
                     self._liveness.excuse(now)
                 with contained("cluster"):
                     self._judge(now)
@@ -68,7 +83,8 @@ class ClusterController:
                 await asyncio.sleep(_TICK)
 
     def _judge(self, now: float) -> None:
-        readiness, plan = self._liveness.judge(self._clusters, now), self._planning.fleet_state.plan
+        readiness = self._liveness.judge(self._clusters, now, self._heartbeats.renewals)
+        plan = self._planning.fleet_state.plan
         before, in_use = self._verdicts, clusters_in_use(plan)
         idle = {name: name not in in_use for name in plan.usage}
         self._verdicts = {
@@ -82,19 +98,20 @@ class ClusterController:
         obj = self._cache.objects.get(key := cluster_key(name))
         if obj is None or obj.is_terminating:
             return
-        refusal = None
+        cluster, refusal = self._clusters[name], None
         try:
             refusal = await self._admit(name, obj)
-            if change := _detected_fields(obj.raw, read_cluster(obj.raw)):
+            if change := _detected_fields(obj.raw, cluster):
                 self._cache.put(await self._client.patch(CLUSTERS, name, change))
         finally:
             # Whatever else fails, a cluster that has fallen silent must not go on looking Ready.
-            await self._publish(key, self._cache.objects.get(key, obj), refusal)
+            if name in self._clusters:
+                await self._publish(key, self._cache.objects[key], refusal)
 
     async def _admit(self, name: str, obj: HubObject) -> Readiness | None:
         try:
             for resource, manifest in agent_access(name, obj.uid):
-                if self._admitted.get(name) != obj.uid or Key.of(manifest) not in self._cache.objects:
+                if self._admitted.get(name) != obj.uid or Key.of(manifest) not in self._known(resource):
                     self._cache.put(await self._client.apply(resource, manifest))
             self._admitted[name] = obj.uid
         except ApiError as error:
@@ -103,9 +120,12 @@ class ClusterController:
             return Readiness("InvalidName", "a cluster's name has at most 49 lowercase letters, digits and dashes")
         return None
 
+    def _known(self, resource: Resource) -> Container[Key]:
+        return self._heartbeats.informer.items if resource == LEASES else self._cache.objects
+
     async def _publish(self, key: Key, obj: HubObject, refusal: Readiness | None) -> None:
         readiness, idle, obstacle = self._verdicts.get(key.name, (None, None, None))
-        cluster, flaw = examine_cluster(obj.raw)
+        cluster, flaw = self._clusters[key.name], self._flaws[key.name]
         if flaw and readiness and readiness.reason in (READY, UNREPORTED):
             readiness = Readiness(*flaw)
         wanted = _conditions(cluster, obj.status, refusal or readiness, idle)

@@ -18,7 +18,8 @@ class Readiness(NamedTuple):
 
 @dataclass
 class _Pulse:
-    heartbeat: str | None
+    heartbeat: tuple[str, str | None] | None
+    """Its last report and its Lease's last renewal. None until it has reported."""
     since: float
     beats: int = 0
     """Heard in a row."""
@@ -36,9 +37,12 @@ class Liveness:
         for pulse in self._pulses.values():
             pulse.since, pulse.beats = now, 0
 
-    def judge(self, clusters: Mapping[str, Cluster], now: float) -> dict[str, Readiness]:
+    def judge(
+        self, clusters: Mapping[str, Cluster], now: float, renewals: Mapping[str, str] | None = None
+    ) -> dict[str, Readiness]:
         """A verdict for each cluster that is neither in Standby nor waking."""
-        self._pulses = {name: self._pulse(cluster, now) for name, cluster in clusters.items()}
+        renewals = renewals or {}
+        self._pulses = {name: self._pulse(cluster, renewals.get(name), now) for name, cluster in clusters.items()}
         reasons = {
             name: self._reason(cluster, now)
             for name, cluster in clusters.items()
@@ -64,8 +68,9 @@ class Liveness:
         }
         return {name: Readiness(reason, messages[reason]) for name, reason in reasons.items()}
 
-    def _pulse(self, cluster: Cluster, now: float) -> _Pulse:
-        heartbeat, old = cluster.status.last_update_time, self._pulses.get(cluster.name)
+    def _pulse(self, cluster: Cluster, renewal: str | None, now: float) -> _Pulse:
+        report, old = cluster.status.last_update_time, self._pulses.get(cluster.name)
+        heartbeat = None if report is None else (report, renewal)
         if old is None:
             return _Pulse(heartbeat, now)
         if old.heartbeat == heartbeat:

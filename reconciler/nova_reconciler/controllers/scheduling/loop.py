@@ -164,7 +164,7 @@ class PlanningLoop:
     ) -> None:
         left_out = {key: reason for key, reason in self._planner.left_out.items() if key in self.inputs.sources}
         keys, now = self._to_advance, time.time()
-        step = self._delivery.advance(fleet_state, keys, withheld.keys() | left_out.keys(), now)
+        step = await self._delivery.advance(fleet_state, keys, withheld.keys() | left_out.keys(), now)
         # Those who hear of each write look up its placement.
         self._show(fleet_state, self._shown[1])
         await self._delivery.write(step)

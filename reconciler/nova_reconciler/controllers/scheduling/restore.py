@@ -14,14 +14,16 @@ from nova_reconciler.advancing.leaving import tombstone
 from nova_reconciler.advancing.outline import outline
 from nova_reconciler.hub.cache import HubCache
 from nova_reconciler.hub.inputs import Inputs
+from nova_reconciler.hub.objects import HubObject
 from nova_reconciler.hub.restore_record import RestoreRecord, last_restore
 from nova_reconciler.hub.schedules import ScheduleStore
 from nova_reconciler.planning.matching.sizing import pods_of
 from nova_reconciler.planning.model.item import Item
 from nova_schemas.bundle import Entry, Share
+from nova_schemas.cluster import Rewind
 from nova_schemas.kinds import CLUSTER
-from nova_schemas.objects import Key, digest
-from nova_schemas.packed import Unreadable
+from nova_schemas.objects import Key, digest, map_at
+from nova_schemas.packed import Pieces, Unreadable, is_piece
 from nova_schemas.report import RUNNING, Running
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,26 @@ class Restore:
         self._is_suspected = False
         self._begun: str | None = None
         """The restore whose reports are awaited. After a restart, those that are unanswered begin another."""
+        self._pieces: dict[str, tuple[object, Pieces]] = {}
+        """By cluster, with the token of the rewind that they are for."""
         store.on_loss.append(self._suspect)
+        cache.listen(self._on_change)
+
+    def _on_change(self, key: Key, _: HubObject | None, new: HubObject | None) -> None:
+        """Here, since a step sees only the latest status, and could miss a piece."""
+        if key.group_kind == CLUSTER:
+            rewind, (token, pieces) = map_at(new and new.status, "rewind"), self._pieces.pop(key.name, (None, None))
+            if is_piece(text := str(rewind.get("running"))):
+                pieces = pieces if pieces and token == rewind.get("token") else Pieces()
+                pieces.add(text)
+                self._pieces[key.name] = rewind.get("token"), pieces
+
+    def _listed(self, cluster: str, rewind: Rewind) -> str | None:
+        """None until all of it has arrived."""
+        if not is_piece(rewind.running):
+            return rewind.running
+        token, pieces = self._pieces.get(cluster, (None, None))
+        return pieces.whole if pieces and token == rewind.token else None
 
     def _suspect(self, cluster: str, went_back: bool) -> None:
         """What a deleted Schedule recorded still runs, unless its Cluster was removed first."""
@@ -51,13 +72,17 @@ class Restore:
             for name, cluster in clusters.items()
             if (rewind := cluster.status.rewind) and not self._store.has_answered(name, rewind)
         }
+        lists = {name: self._listed(name, rewind) for name, rewind in reports.items()}
         rewinds = {
             name: running
-            for name, rewind in reports.items()
-            if (running := _readable(name, rewind.running)) is not None
+            for name, packed in lists.items()
+            if packed is not None and (running := _readable(name, packed)) is not None
         }
+        is_arriving = any(
+            text is None and self._inputs.members[name].liveness == "Ready" for name, text in lists.items()
+        )
         beats = {name: beat for name, cluster in clusters.items() if (beat := cluster.status.last_update_time)}
-        record, is_wanted = stored, bool(rewinds or self._is_suspected or self._begun)
+        record, is_wanted = stored, bool(rewinds or is_arriving or self._is_suspected or self._begun)
         if is_wanted and (stored is None or stored.id != self._begun):
             log.warning("the hub was restored or replaced; asking the agents what runs before planning again")
             record = RestoreRecord(digest([time.time(), stored and stored.id]), beats)
@@ -78,7 +103,9 @@ class Restore:
         if not is_wanted:
             return False
         # A copy that one cluster no longer has may run on another, whose agent is about to say so.
-        if any(self._inputs.members[name].liveness == "Ready" for name in unheard.keys() - reports.keys()):
+        if is_arriving or any(
+            self._inputs.members[name].liveness == "Ready" for name in unheard.keys() - reports.keys()
+        ):
             return True
         for name, running in rewinds.items():
             recorded = {key: self._store.standing[key][name] for key in self._store.keys_on(name)}
@@ -136,7 +163,7 @@ def entries_for(
             finished=copy.finished,
             source_uid=(copy.source_uid or source.uid) if source else "",
             share=share,
-            run=copy.run,
+            run=copy.run or (old.run if old and old.uid == copy.uid else ""),
             failed=copy.failed,
         )
         if entry and copy.stopping and not copy.finished:
