@@ -4,7 +4,7 @@ import argparse
 import importlib
 import json
 
-_ALL = ("offline", "growth", "delivery", "fleet")
+_ALL = ("offline", "growth", "delivery", "fleet", "large")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_ALL)}; the default is all")

@@ -2,19 +2,15 @@
 
 import asyncio
 import contextlib
-import os
 import statistics
-import subprocess
-import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 import aiohttp
 
-from benchmarks.rig import Meter, View, bare_sandbox, duplicating, viewing
+from benchmarks.rig import NAMESPACE, Meter, View, bare_sandbox, commit, deployment, duplicating, seconds, viewing
 from nova_kube.client import Client
 from nova_kube.resources import DEPLOYMENTS, EVENTS, NAMESPACES, SECRETS, resource_of
 from nova_kube.tasks import each
-from nova_reconciler.sources.yaml.codec import dump_all
 from nova_schemas.git_source import GitSource
 from nova_schemas.names import PIN, SYSTEM_NAMESPACE, TARGET_CLUSTER
 from nova_schemas.objects import Obj, dig, labels_of
@@ -24,30 +20,12 @@ from novactl.sandbox.sandbox import ClusterShape, Sandbox
 _CLUSTERS = ("east", "west")
 _NAMES = [f"app-{number}" for number in range(1000)]
 _FILES, _PER_FILE = 100, 100
-_NAMESPACE, _TOKEN = "bench", "only-for-this-sandbox"
+_TOKEN = "only-for-this-sandbox"
 _REST = 0.3
-
-
-def deployment(name: str, image: str = "app:0", replicas: int = 1, namespace: str = _NAMESPACE) -> Obj:
-    main: Obj = {"name": "main", "image": image, "ports": [{"containerPort": 80}]}
-    main["env"] = [{"name": f"SETTING_{number}", "value": "on"} for number in range(5)]
-    main["resources"] = {"requests": {"cpu": "1m", "memory": "1Mi"}}
-    pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [main]}}
-    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": pod}
-    manifest = DEPLOYMENTS.manifest(name, namespace, spec=spec)
-    manifest["metadata"]["labels"] = {"app": name}
-    return manifest
 
 
 def _release(obj: Obj) -> tuple[str, int]:
     return obj["spec"]["template"]["spec"]["containers"][0]["image"], obj["spec"]["replicas"]
-
-
-async def _seconds(*steps: Awaitable[object]) -> float:
-    started = time.perf_counter()
-    for step in steps:
-        await step
-    return time.perf_counter() - started
 
 
 async def _median_ms(names: Iterable[str], sample: Callable[[str], Awaitable[float]], rest: float = _REST) -> float:
@@ -66,25 +44,21 @@ class Run:
         self.figures: dict[str, float] = {}
 
     async def bulk(self) -> None:
-        async def directly(cluster: Client) -> None:
-            await each(_NAMES, lambda name: cluster.apply(DEPLOYMENTS, deployment(name, namespace="default")))
-
-        await self._hub.apply(NAMESPACES, NAMESPACES.manifest(_NAMESPACE))
+        await self._hub.apply(NAMESPACES, NAMESPACES.manifest(NAMESPACE))
         await self._hub.apply(resource_of(SchedulePolicy), duplicating("everywhere"))
-        await self._everything.until_idle()
-        direct = await _seconds(asyncio.gather(*map(directly, self._clusters)))
+        direct = await self._directly(_NAMES)
         await self._everything.until_idle()
         writing = each(_NAMES, lambda name: self._hub.apply(DEPLOYMENTS, deployment(name)))
-        bulk = await _seconds(writing, *(view.reaches(len(_NAMES)) for view in self._views))
+        bulk = await seconds(writing, *(view.reaches(len(_NAMES)) for view in self._views))
         self.figures |= {"direct_s": direct, "bulk_s": bulk, "bulk_over_direct": bulk / direct}
-        async with viewing(self._hub, EVENTS, _NAMESPACE, bool) as events:
-            self.figures["last_event_trails_bulk_s"] = await _seconds(events.reaches(len(_NAMES)))
+        async with viewing(self._hub, EVENTS, NAMESPACE, bool) as events:
+            self.figures["last_event_trails_bulk_s"] = await seconds(events.reaches(len(_NAMES)))
         await self._everything.until_idle()
 
     async def edits(self, image: str, replicas: int = 1) -> float:
         def edit(name: str) -> Awaitable[float]:
             arrivals = (view.shows(name, (image, replicas)) for view in self._views)
-            return _seconds(self._hub.apply(DEPLOYMENTS, deployment(name, image, replicas)), *arrivals)
+            return seconds(self._hub.apply(DEPLOYMENTS, deployment(name, image, replicas)), *arrivals)
 
         return await _median_ms(_NAMES[:30], edit)
 
@@ -95,7 +69,7 @@ class Run:
             def tamper(name: str) -> Awaitable[float]:
                 right = view.facts.pop(name)
                 stray = deployment(name, "app:stray", right[1])
-                return _seconds(intruder.apply(DEPLOYMENTS, stray), view.shows(name, right))
+                return seconds(intruder.apply(DEPLOYMENTS, stray), view.shows(name, right))
 
             return await _median_ms(_NAMES[:10], tamper)
 
@@ -107,9 +81,9 @@ class Run:
         """For one object at a time: from its arrival on a cluster, or from a change of its status there."""
         names, cluster = [f"pinned-{number}" for number in range(10)], self._clusters[0]
         async with (
-            viewing(self._hub, DEPLOYMENTS, _NAMESPACE, lambda obj: labels_of(obj).get(TARGET_CLUSTER)) as labels,
-            viewing(self._hub, DEPLOYMENTS, _NAMESPACE, lambda obj: dig(obj, "status", "readyReplicas")) as ready,
-            viewing(self._hub, EVENTS, _NAMESPACE, bool) as events,
+            viewing(self._hub, DEPLOYMENTS, NAMESPACE, lambda obj: labels_of(obj).get(TARGET_CLUSTER)) as labels,
+            viewing(self._hub, DEPLOYMENTS, NAMESPACE, lambda obj: dig(obj, "status", "readyReplicas")) as ready,
+            viewing(self._hub, EVENTS, NAMESPACE, bool) as events,
         ):
 
             async def label(name: str) -> float:
@@ -117,35 +91,45 @@ class Run:
                 manifest["metadata"]["annotations"] = {PIN: _CLUSTERS[0]}
                 await self._hub.apply(DEPLOYMENTS, manifest)
                 await self._views[0].shows(name, ("app:0", 1))
-                return await _seconds(labels.shows(name, _CLUSTERS[0]))
+                return await seconds(labels.shows(name, _CLUSTERS[0]))
 
             async def event(name: str) -> float:
                 before = len(events.facts)
                 await self._hub.apply(DEPLOYMENTS, deployment(f"un{name}"))
                 await self._views[0].shows(f"un{name}", ("app:0", 1))
-                return await _seconds(events.reaches(before + 1))
+                return await seconds(events.reaches(before + 1))
 
             def status(name: str) -> Awaitable[float]:
                 counts = ("observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
                 change = {"status": dict.fromkeys(counts, 1)}
-                writing = cluster.patch(DEPLOYMENTS, name, change, _NAMESPACE, subresource="status")
-                return _seconds(writing, ready.shows(name, 1))
+                writing = cluster.patch(DEPLOYMENTS, name, change, NAMESPACE, subresource="status")
+                return seconds(writing, ready.shows(name, 1))
 
             for sample in (label, event, status):
                 self.figures[f"{sample.__name__}_trails_ms"] = await _median_ms(names, sample)
 
-    async def add_repository(self) -> None:
-        self._repository.mkdir()
-        self._git("init")
+    async def floor(self) -> None:
+        """As many Deployments as a repository has, written straight to the clusters."""
+        names = [f"floor-{number}" for number in range(_FILES * _PER_FILE)]
+        self.figures["direct_10k_s"] = await self._directly(names)
+
+    async def _directly(self, names: list[str]) -> float:
+        async def write(cluster: Client) -> None:
+            await each(names, lambda name: cluster.apply(DEPLOYMENTS, deployment(name, namespace="default")))
+
+        await self._everything.until_idle()
+        return await seconds(asyncio.gather(*map(write, self._clusters)))
+
+    async def add_repository(self, inlet: str) -> None:
         self._commit(range(_FILES), "app:0", 1)
-        secret = SECRETS.manifest("webhook", SYSTEM_NAMESPACE, stringData={"token": _TOKEN})
-        await self._hub.apply(SECRETS, secret)
+        await self._hub.apply(SECRETS, SECRETS.manifest("webhook", SYSTEM_NAMESPACE, stringData={"token": _TOKEN}))
         sources = resource_of(GitSource)
-        spec = {"url": self._repository.as_uri(), "interval": "1h", "webhookSecretRef": {"name": "webhook"}}
+        spec: Obj = {"url": self._repository.as_uri(), "interval": "1h", "webhookSecretRef": {"name": "webhook"}}
+        spec |= {"destination": {"clusterSelector": {}}} if inlet == "direct" else {}
+        await self._everything.until_idle()
         arrivals = [view.reaches(len(view.facts) + _FILES * _PER_FILE) for view in self._views]
-        self.figures["first_sync_s"] = await _seconds(
-            self._hub.apply(sources, sources.manifest("bench", spec=spec)), *arrivals
-        )
+        took = await seconds(self._hub.apply(sources, sources.manifest("bench", spec=spec)), *arrivals)
+        self.figures[f"first_sync_{inlet}_s"] = took
         await self._everything.until_idle()
 
     async def pushes(self, image: str, replicas: int) -> float:
@@ -154,32 +138,42 @@ class Run:
             async def push(file: str) -> float:
                 self._commit([int(file)], image, replicas)
                 arrivals = (view.shows(f"git-{file}-0", (image, replicas)) for view in self._views)
-                return await _seconds(http.post(f"{self._sandbox.webhook_url}/hooks/git/bench"), *arrivals)
+                return await seconds(http.post(f"{self._sandbox.webhook_url}/hooks/git/bench"), *arrivals)
 
-            return await _median_ms(map(str, range(7)), push, rest=3) / 1000
+            return await _median_ms(map(str, range(7)), push, rest=1) / 1000
+
+    async def push_after_restart(self) -> float:
+        """A scheduler that starts fetches every source."""
+        self._sandbox.kill("scheduler")
+        self._commit([0], "app:restarted", 1)
+        arrivals = (view.shows("git-0-0", ("app:restarted", 1)) for view in self._views)
+        return await seconds(asyncio.to_thread(self._sandbox.start, "scheduler"), *arrivals)
 
     def _commit(self, files: Iterable[int], image: str, replicas: int) -> None:
         """The first Deployment of each file gets the image and the replicas."""
-        for file in files:
+
+        def objects(file: int) -> list[Obj]:
             rest = [deployment(f"git-{file}-{number}") for number in range(1, _PER_FILE)]
-            text = dump_all([deployment(f"git-{file}-0", image, replicas), *rest])
-            (self._repository / f"team-{file}.yaml").write_text(text)
-        self._git("add", ".")
-        self._git("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "commit", "-m", image)
+            return [deployment(f"git-{file}-0", image, replicas), *rest]
 
-    def _git(self, *arguments: str) -> None:
-        unconfigured = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
-        subprocess.run(["git", *arguments], cwd=self._repository, env=unconfigured, check=True, capture_output=True)
+        commit(self._repository, {f"team-{file}.yaml": objects(file) for file in files})
 
 
-async def _measure(sandbox: Sandbox) -> dict[str, float]:
-    async with contextlib.AsyncExitStack() as stack:
-        hub, *clusters = [
-            await stack.enter_async_context(Client(sandbox.kubeconfig(name), manager="benchmark"))
-            for name in ("nova", *_CLUSTERS)
-        ]
-        views = [await stack.enter_async_context(viewing(c, DEPLOYMENTS, _NAMESPACE, _release)) for c in clusters]
-        run = Run(sandbox, hub, clusters, views)
+@contextlib.asynccontextmanager
+async def _running() -> AsyncIterator[Run]:
+    # 110 nodes have room for 12,100 pods.
+    with bare_sandbox(*(ClusterShape(name, 110, 8) for name in _CLUSTERS)) as sandbox:
+        async with contextlib.AsyncExitStack() as stack:
+            hub, *clusters = [
+                await stack.enter_async_context(Client(sandbox.kubeconfig(name), manager="benchmark"))
+                for name in ("nova", *_CLUSTERS)
+            ]
+            views = [await stack.enter_async_context(viewing(c, DEPLOYMENTS, NAMESPACE, _release)) for c in clusters]
+            yield Run(sandbox, hub, clusters, views)
+
+
+async def _through_hub() -> dict[str, float]:
+    async with _running() as run:
         figures = run.figures
         await run.bulk()
         figures["edit_ms"] = await run.edits("app:1")
@@ -187,17 +181,29 @@ async def _measure(sandbox: Sandbox) -> dict[str, float]:
         run.memory("at_1000")
         figures["scale_up_ms"] = await run.edits("app:1", 2)
         await run.feedback()
-        await run.add_repository()
+        await run.add_repository("hub")
         figures["edit_ms_at_11000"] = await run.edits("app:2", 2)
         figures["edit_at_11000_over_1000"] = figures["edit_ms_at_11000"] / figures["edit_ms"]
         figures["scale_up_ms_at_11000"] = await run.edits("app:2", 3)
+        figures["scale_up_at_11000_over_1000"] = figures["scale_up_ms_at_11000"] / figures["scale_up_ms"]
         figures["push_s"] = await run.pushes("app:1", 1)
         figures["push_of_scale_up_s"] = await run.pushes("app:1", 2)
         run.memory("at_11000")
+        figures["restart_hub_s"] = await run.push_after_restart()
         return figures
 
 
+async def _direct() -> dict[str, float]:
+    async with _running() as run:
+        await run.floor()
+        await run.add_repository("direct")
+        run.figures["push_direct_s"] = await run.pushes("app:1", 1)
+        run.figures["restart_direct_s"] = await run.push_after_restart()
+        return run.figures
+
+
 def measure() -> dict[str, float]:
-    # 110 nodes have room for 12,100 pods.
-    with bare_sandbox(*(ClusterShape(name, 110, 8) for name in _CLUSTERS)) as sandbox:
-        return asyncio.run(_measure(sandbox))
+    figures = asyncio.run(_through_hub()) | asyncio.run(_direct())
+    for name in ("first_sync_hub", "first_sync_direct", "restart_hub", "restart_direct"):
+        figures[f"{name}_over_direct"] = figures[f"{name}_s"] / figures["direct_10k_s"]
+    return figures

@@ -1,91 +1,31 @@
-"""What one hub costs with 200 agents. They register, pull and report as real ones do, but apply nothing."""
+"""What one hub costs with 1,000 agents, and whether it outlives its own outages without a false failover."""
 
 import asyncio
-import contextlib
-import logging
+import resource
 import subprocess
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import cast
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.rig import Meter, bare_sandbox, duplicating, viewing
-from nova_agent.apply.checkpoint import Checkpoint
-from nova_agent.apply.controller import ObjectController
-from nova_agent.hub.registration import register
-from nova_agent.hub.schedules import ScheduleClient
+from benchmarks.rig import Meter, View, bare_sandbox, duplicating, seconds, viewing
+from benchmarks.stand_ins import HEARTBEAT, stand_in_agents
 from nova_kube.client import Client
 from nova_kube.discovery import Discovery
 from nova_kube.nova_resources import CLUSTERS
 from nova_kube.resources import DEPLOYMENTS
-from nova_kube.tasks import each, persist
+from nova_kube.tasks import persist
 from nova_reconciler.binaries import binary
-from nova_reconciler.registration import init_kubeconfig
 from nova_reconciler.sources.yaml.codec import load_all
-from nova_schemas.bundle import Entry, total_requests
-from nova_schemas.names import AGENT, NAME_LABEL
-from nova_schemas.objects import Key, Obj, dig, is_true
-from nova_schemas.report import Outcome
-from nova_schemas.times import format_time
+from nova_schemas.cluster import LOST, SILENT
+from nova_schemas.names import NAME_LABEL
+from nova_schemas.objects import Obj, condition, dig
 from novactl.sandbox.sandbox import ClusterShape, Sandbox
 
-_NAMES = [f"edge-{number:03}" for number in range(200)]
+_NAMES = [f"edge-{number:03}" for number in range(1000)]
 _HUB = ("etcd-nova", "apiserver-nova", "controller-manager-nova", "scheduler")
 _STORE = Path(__file__).parents[1] / "examples/retail-store/manifests"
-_HEARTBEAT, _WINDOW = 10, 60
-_POOLS = [{"count": 10, "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110"}, "used": {"cpu": "1"}}]
-_COUNTS = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
-
-
-class UnsavedCheckpoint(Checkpoint):
-    """A stand-in agent has no cluster to store it on."""
-
-    async def save(self) -> None:
-        pass
-
-
-class StandInController:
-    """What a ScheduleClient needs of an ObjectController. Whatever arrives is healthy at once."""
-
-    def __init__(self) -> None:
-        self.outcomes: dict[Key, Outcome] = {}
-        self.on_outcome: Callable[[Key], None] = lambda _: None
-        self.frozen = False
-
-    def accept(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            replicas = dig(entry.manifest, "spec", "replicas")
-            self.outcomes[entry.key] = Outcome(
-                entry.key,
-                "Applied",
-                entry.revision,
-                uid=entry.source_uid,
-                health="Healthy",
-                observed=True,
-                status=replicas and dict.fromkeys(_COUNTS, replicas),
-                replicas=replicas,
-                usage=total_requests(entry.share.pods),
-                issued=entry.issued,
-            )
-            self.on_outcome(entry.key)
-
-    def forget(self, key: Key) -> None:
-        self.outcomes.pop(key, None)
-
-
-async def stand_in_agent(hub: Client, name: str) -> None:
-    schedules = ScheduleClient(hub, name, cast(ObjectController, StandInController()), UnsavedCheckpoint(hub))
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(schedules.run())
-        status: Obj = {"nodePools": _POOLS}
-        while True:
-            beat = {"status": status | {"lastUpdateTime": format_time(time.time())}}
-            await persist(name, partial(hub.patch, CLUSTERS, name, beat, subresource="status"))
-            status = {}
-            await asyncio.sleep(_HEARTBEAT)
+_WINDOW = 60
 
 
 def _requests(sandbox: Sandbox) -> float:
@@ -95,18 +35,18 @@ def _requests(sandbox: Sandbox) -> float:
     return sum(sample.value for family in text_string_to_metric_families(counters) for sample in family.samples)
 
 
-async def _steady(sandbox: Sandbox, label: str) -> dict[str, float]:
-    await asyncio.sleep(2 * _HEARTBEAT)
+async def _at_rest(sandbox: Sandbox) -> dict[str, float]:
+    await asyncio.sleep(2 * HEARTBEAT)
     whole, scheduler = Meter(sandbox, _HUB), Meter(sandbox, ["scheduler"])
     before, started = await asyncio.to_thread(_requests, sandbox), time.perf_counter()
     cores, scheduler_cores = await asyncio.gather(whole.cores(_WINDOW), scheduler.cores(_WINDOW))
     requests = await asyncio.to_thread(_requests, sandbox) - before
     return {
-        f"{label}_cores": cores,
-        f"{label}_scheduler_cores": scheduler_cores,
-        f"{label}_mib": whole.megabytes() * 1e6 / 2**20,
-        f"{label}_scheduler_mib": scheduler.megabytes() * 1e6 / 2**20,
-        f"{label}_requests_per_s": requests / (time.perf_counter() - started),
+        "rest_cores": cores,
+        "rest_scheduler_cores": scheduler_cores,
+        "rest_mib": whole.megabytes() * 1e6 / 2**20,
+        "rest_scheduler_mib": scheduler.megabytes() * 1e6 / 2**20,
+        "rest_requests_per_s": requests / (time.perf_counter() - started),
     }
 
 
@@ -116,52 +56,69 @@ def _is_rolled_out(obj: Obj) -> int | None:
     return generation if is_ready and dig(obj, "status", "observedGeneration") == generation else None
 
 
-async def _duplicate_store(hub: Client) -> dict[str, float]:
-    documents = [obj for file in sorted(_STORE.glob("*.yaml")) for obj in load_all(file.read_text())]
-    objects = sorted((o for o in documents if o["kind"] != "SchedulePolicy"), key=lambda o: o["kind"] != "Namespace")
-    deployments = [obj for obj in objects if obj["kind"] == "Deployment"]
-    edges = {"matchExpressions": [{"key": NAME_LABEL, "operator": "In", "values": _NAMES}]}
-    discovery, namespace = Discovery(hub), deployments[0]["metadata"]["namespace"]
-    async with viewing(hub, DEPLOYMENTS, namespace, _is_rolled_out) as view:
-        started = time.perf_counter()
-        for obj in (duplicating("store", clusterSelector=edges), *objects):
-            await hub.apply(await discovery.resource(obj["apiVersion"], obj["kind"]), obj)
-        for obj in deployments:
-            await view.shows(obj["metadata"]["name"], 1)
-        rolled_out = time.perf_counter() - started
-        await asyncio.sleep(_HEARTBEAT)
-        started, edited = time.perf_counter(), deployments[0]
-        edited["spec"]["template"]["spec"]["containers"][0]["image"] = "app:2"
-        await hub.apply(DEPLOYMENTS, edited)
-        await view.shows(edited["metadata"]["name"], 2)
-    return {"objects": len(objects), "store_healthy_s": rolled_out, "edit_healthy_s": time.perf_counter() - started}
+class Store:
+    """The retail store, on every cluster."""
+
+    def __init__(self, hub: Client, healthy: View) -> None:
+        documents = [obj for file in sorted(_STORE.glob("*.yaml")) for obj in load_all(file.read_text())]
+        objects = (obj for obj in documents if obj["kind"] != "SchedulePolicy")
+        self._objects = sorted(objects, key=lambda obj: obj["kind"] != "Namespace")
+        self._deployments = [obj for obj in self._objects if obj["kind"] == "Deployment"]
+        self._hub, self._healthy = hub, healthy
+
+    async def deliver(self) -> None:
+        edges = {"matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": ["real"]}]}
+        discovery = Discovery(self._hub)
+        for obj in (duplicating("store", clusterSelector=edges), *self._objects):
+            await self._hub.apply(await discovery.resource(obj["apiVersion"], obj["kind"]), obj)
+        for obj in self._deployments:
+            await self._healthy.shows(obj["metadata"]["name"], 1)
+
+    async def release(self, image: str) -> None:
+        edited = self._deployments[0]
+        edited["spec"]["template"]["spec"]["containers"][0]["image"] = image
+        stored = await persist("releasing", lambda: self._hub.apply(DEPLOYMENTS, edited))
+        await self._healthy.shows(edited["metadata"]["name"], stored["metadata"]["generation"])
 
 
 async def _measure(sandbox: Sandbox) -> dict[str, float]:
-    async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
-        hub = await stack.enter_async_context(Client(sandbox.kubeconfig("nova"), manager="benchmark"))
+    silenced: set[str] = set()
 
-        async def join(name: str) -> asyncio.Task[None]:
-            credential = await register(await init_kubeconfig(hub, name), name)
-            client = await stack.enter_async_context(Client(credential.for_client(), manager=AGENT))
-            return tasks.create_task(stand_in_agent(client, name))
+    def is_silent(cluster: Obj) -> bool:
+        if found := condition(cluster.get("status"), "Ready").get("reason") in (SILENT, LOST):
+            silenced.add(cluster["metadata"]["name"])
+        return found
 
-        started = time.perf_counter()
-        async with viewing(hub, CLUSTERS, "", lambda obj: is_true(obj.get("status"), "Ready")) as ready:
-            agents = await each(_NAMES, join)
-            for name in _NAMES:
-                await ready.shows(name, True)
-        figures = {"all_registered_s": time.perf_counter() - started}
-        figures |= await _steady(sandbox, "empty")
-        figures |= await _duplicate_store(hub)
-        figures |= await _steady(sandbox, "store")
-        for agent in agents:
-            agent.cancel()
+    def restart(process: str) -> None:
+        sandbox.kill(process)
+        sandbox.start(process)
+
+    started = time.perf_counter()
+    async with (
+        Client(sandbox.kubeconfig("nova"), manager="benchmark") as hub,
+        stand_in_agents(hub, _NAMES, nodes=10) as agents,
+        viewing(hub, DEPLOYMENTS, "", _is_rolled_out) as healthy,
+        viewing(hub, CLUSTERS, "", is_silent) as silent,
+    ):
+        figures, store = {"all_registered_s": time.perf_counter() - started}, Store(hub, healthy)
+        figures["store_healthy_s"] = await seconds(store.deliver())
+        figures |= await _at_rest(sandbox)
+        figures["edit_healthy_s"] = await seconds(store.release("app:2"))
+        for process in ("scheduler", "apiserver-nova"):
+            outage = asyncio.to_thread(restart, process), store.release(f"app:{process}")
+            figures[f"edit_healthy_after_{process}_kill_s"] = await seconds(*outage)
+        # Longer than the silence that the scheduler allows.
+        await asyncio.sleep(5 * HEARTBEAT)
+        figures["clusters_wrongly_silent"] = len(silenced)
+        agents[_NAMES[0]].cancel()
+        figures["silence_noticed_s"] = await seconds(silent.shows(_NAMES[0], True))
+        figures["scheduler_cpu_for_silence_s"] = 10 * await Meter(sandbox, ["scheduler"]).cores(10)
         return figures
 
 
 def measure() -> dict[str, float]:
-    # Each agent is refused for a moment, until the scheduler has written its role.
-    logging.getLogger("nova_kube").setLevel(logging.ERROR)
+    # Each agent holds a few connections.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with bare_sandbox(ClusterShape("real", 1, 1)) as sandbox:
         return asyncio.run(_measure(sandbox))
