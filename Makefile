@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test simulate soak stages outages mutations bench lint schemas kubernetes-schemas lock
+.PHONY: setup demo test test-real test-oldest simulate soak stages outages mutations bench lint schemas kubernetes-schemas lock
 
 setup: .venv/installed
 
@@ -17,6 +17,12 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(ARGS)
+
+test-real: setup
+	$(BIN)/python -m tests.real $(ARGS)
+
+test-oldest: setup
+	NOVA_TEST_KUBERNETES=1.29.4 $(BIN)/pytest -m live tests/e2e $(ARGS)
 
 simulate: setup
 	$(BIN)/python -m tests.simulation --steps 1000000 $(ARGS)

@@ -212,13 +212,15 @@ def serving(server: socketserver.BaseServer) -> Iterator[None]:
         thread.join()
 
 
-def _self_signed() -> tuple[bytes, bytes]:
+def self_signed(host: str) -> tuple[bytes, bytes]:
+    """A certificate for an IP address or a name, and its key."""
+    subject = x509.IPAddress(ipaddress.ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "127.0.0.1")])
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host)])
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
+        .add_extension(x509.SubjectAlternativeName([subject]), False)
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), True)
         .sign(key, hashes.SHA256())
     )
@@ -227,4 +229,4 @@ def _self_signed() -> tuple[bytes, bytes]:
     return certificate.public_bytes(pem), private
 
 
-_CERTIFICATE, _TLS_KEY = _self_signed()
+_CERTIFICATE, _TLS_KEY = self_signed("127.0.0.1")

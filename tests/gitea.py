@@ -9,29 +9,30 @@ import os
 import pwd
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from nova_reconciler.binaries import binary
-from tests.git_servers import Repo
+from tests.git_servers import Repo, self_signed, ssh_key
 
 _SETTINGS = """\
 RUN_USER = {user}
 WORK_PATH = {folder}
 [server]
-HTTP_ADDR = 127.0.0.1
+HTTP_ADDR = {address}
 HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
-DISABLE_SSH = true
+ROOT_URL = {url}/
 OFFLINE_MODE = true
+{protocols}
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = MEMORY
@@ -44,7 +45,7 @@ REQUIRE_SIGNIN_VIEW = true
 [oauth2]
 JWT_SIGNING_ALGORITHM = HS256
 [webhook]
-ALLOWED_HOST_LIST = loopback
+ALLOWED_HOST_LIST = loopback,private
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [actions]
@@ -54,18 +55,31 @@ ENABLED = false
 [log]
 LEVEL = Warn
 """
+_PLAIN = "DISABLE_SSH = true"
+_SECURE = """\
+PROTOCOL = https
+CERT_FILE = {folder}/tls.crt
+KEY_FILE = {folder}/tls.key
+START_SSH_SERVER = true
+SSH_DOMAIN = {address}
+SSH_LISTEN_HOST = {address}
+SSH_PORT = 2222
+SSH_SERVER_HOST_KEYS = {folder}/host_key
+"""
 
 
 @dataclass(frozen=True)
 class Gitea:
     host: str
     folder: Path
+    certificate: bytes | None = None
+    known_hosts: bytes | None = None
     user: str = "deploy"
     password: str = "g1tea-s3cret"
 
     @property
     def url(self) -> str:
-        return f"http://{self.host}"
+        return f"{'https' if self.certificate else 'http'}://{self.host}"
 
     @property
     def helm_url(self) -> str:
@@ -97,7 +111,9 @@ class Gitea:
         return self.api("POST", "/user/repos", {"name": name, "private": True, "default_branch": "main"})["clone_url"]
 
     def push(self, repo: Repo, url: str) -> None:
-        repo.git("-c", f"http.extraHeader=Authorization: Basic {self.basic}", "push", "-q", "--tags", url, "+main")
+        settings = ["-c", f"http.extraHeader=Authorization: Basic {self.basic}"]
+        settings += ["-c", f"http.sslCAInfo={self.folder}/tls.crt"] if self.certificate else []
+        repo.git(*settings, "push", "-q", "--tags", url, "+main")
 
     def publish(self, archive: Path) -> None:
         """Adds a packaged chart to the repository at `helm_url`."""
@@ -110,20 +126,29 @@ class Gitea:
 
     def _request(self, method: str, url: str, data: bytes | None, media_type: str) -> bytes:
         headers = {"Authorization": f"Basic {self.basic}", "Content-Type": media_type}
-        with urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method), timeout=60) as reply:
+        request = urllib.request.Request(url, data, headers, method=method)
+        trust = self.certificate and ssl.create_default_context(cadata=self.certificate.decode())
+        with urllib.request.urlopen(request, timeout=60, context=trust) as reply:
             return reply.read()
 
 
 @contextmanager
-def running_gitea() -> Iterator[Gitea]:
+def running_gitea(address: str = "127.0.0.1", *, secure: bool = False) -> Iterator[Gitea]:
+    """A secure one serves HTTPS and SSH. Any other address than loopback must be in the test's own namespace."""
     # Gitea does not run as root. Another user can reach neither root's cache nor pytest's folders.
     owner = pwd.getpwuid(os.geteuid()) if os.geteuid() else pwd.getpwnam("nobody")
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    with socket.create_server((address, 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="nova-gitea-") as name, Path(name, "web.log").open("w") as log:
-        served, settings = Gitea(f"127.0.0.1:{port}", Path(name)), Path(name, "app.ini")
-        settings.write_text(_SETTINGS.format(user=owner.pw_name, folder=name, port=port))
-        for path in (name, settings):
+        served, settings = Gitea(f"{address}:{port}", Path(name)), Path(name, "app.ini")
+        if secure:
+            (certificate, key), (host_key, public) = self_signed(address), ssh_key()
+            for file, data in {"tls.crt": certificate, "tls.key": key, "host_key": host_key}.items():
+                Path(name, file).write_bytes(data)
+            served = replace(served, certificate=certificate, known_hosts=f"[{address}]:2222 ".encode() + public)
+        where = {"user": owner.pw_name, "folder": name, "address": address, "port": port, "url": served.url}
+        settings.write_text(_SETTINGS.format(protocols=(_SECURE if secure else _PLAIN).format(**where), **where))
+        for path in (name, *Path(name).iterdir()):
             os.chown(path, owner.pw_uid, owner.pw_gid)
         program = [shutil.copy(binary("gitea"), name), f"--config={settings}", f"--work-path={name}"]
         env = {"PATH": os.environ["PATH"], "HOME": name, "USER": owner.pw_name}

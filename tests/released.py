@@ -32,7 +32,9 @@ class Release:
             pytest.skip(
                 f"this checkout lacks the released commit {COMMIT}; in a shallow clone, `git fetch --unshallow`"
             )
-        archive = subprocess.run(["git", "archive", COMMIT, *_FOLDERS], cwd=ROOT, check=True, capture_output=True)
+        archive = subprocess.run(
+            ["git", "archive", COMMIT, "charts", *_FOLDERS], cwd=ROOT, check=True, capture_output=True
+        )
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         self.folder = folder
         self._env = {"PYTHONPATH": os.pathsep.join(str(folder / name) for name in _FOLDERS)}
