@@ -55,7 +55,7 @@ class StandInController:
                 uid=entry.source_uid,
                 health="Healthy",
                 observed=True,
-                status=replicas and dict.fromkeys(_COUNTS, replicas),
+                status=None if replicas is None else dict.fromkeys(_COUNTS, replicas),
                 replicas=replicas,
                 usage=total_requests(entry.share.pods),
                 issued=entry.issued,

@@ -258,6 +258,17 @@ spec:
                               additionalProperties:
                                 type: string
                               type: object
+                            loads:
+                              description: 'For nodes that are not equally busy, in place of `used`, which is then the most
+                                of any. Each row has a number of
+
+                                nodes, then how many 64ths of each allocatable resource are used there, in alphabetical order.'
+                              items:
+                                items:
+                                  minimum: 0
+                                  type: integer
+                                type: array
+                              type: array
                             taints:
                               items:
                                 properties:
@@ -568,6 +579,17 @@ spec:
                       additionalProperties:
                         type: string
                       type: object
+                    loads:
+                      description: 'For nodes that are not equally busy, in place of `used`, which is then the most of any.
+                        Each row has a number of
+
+                        nodes, then how many 64ths of each allocatable resource are used there, in alphabetical order.'
+                      items:
+                        items:
+                          minimum: 0
+                          type: integer
+                        type: array
+                      type: array
                     taints:
                       items:
                         properties:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from nova_schemas.base import Condition, Kind, Model, column, condition_column
 from nova_schemas.objects import GroupKind
@@ -14,6 +14,7 @@ from nova_schemas.packed import PackedList, Unreadable
 from nova_schemas.quantity import parse_amount
 
 DEFAULT_POD_SLOTS = 110
+LOAD_STEPS = 64
 SILENT, UNREPORTED = "AgentSilent", "AgentNeverReported"
 LOST = "ClusterLost"
 IN_STANDBY, WAKING, FAILED_TO_START = "InStandby", "Waking", "FailedToStart"
@@ -109,6 +110,16 @@ class NodePool(Model):
     labels: dict[str, str] = Field(default_factory=dict)
     taints: list[Taint] = Field(default_factory=list)
     devices: list[DeviceGroup] = Field(default_factory=list)
+    loads: list[list[Annotated[int, Field(ge=0)]]] = Field(default_factory=list)
+    """For nodes that are not equally busy, in place of `used`, which is then the most of any. Each row has a number of
+    nodes, then how many 64ths of each allocatable resource are used there, in alphabetical order."""
+
+    @model_validator(mode="after")
+    def _loads_add_up(self) -> Self:
+        is_even = all(len(row) == len(self.allocatable) + 1 for row in self.loads)
+        if self.loads and not (is_even and sum(row[0] for row in self.loads) == self.count):
+            raise ValueError("loads must cover `count` nodes, with a figure for each allocatable resource")
+        return self
 
 
 class ScopeRequirement(Model):

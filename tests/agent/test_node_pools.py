@@ -6,8 +6,9 @@ from collections import defaultdict
 import orjson
 
 from nova_agent.cluster.node_pools import Occupied, node_of, pool_nodes
-from nova_schemas.cluster import ClusterStatus
-from nova_schemas.pods import amounts
+from nova_reconciler.planning.model.cluster_view import view_of
+from nova_schemas.cluster import Cluster, ClusterStatus
+from tests.builders import cluster
 
 TYPE, ZONE, GIB = "node.kubernetes.io/instance-type", "topology.kubernetes.io/zone", 2**30
 
@@ -46,6 +47,10 @@ def status_of(nodes):
     return ClusterStatus.model_validate(status)
 
 
+def as_planned(status):
+    return view_of(Cluster.from_manifest(cluster("big") | {"status": status.dump()})).pools
+
+
 def test_five_thousand_nodes_fit_and_their_room_is_never_overstated():
     chance = random.Random(0)
     nodes = [cloud_node(number, chance) for number in range(5000)]
@@ -58,19 +63,20 @@ def test_five_thousand_nodes_fit_and_their_room_is_never_overstated():
             real[one.node.labels[TYPE], one.node.labels[ZONE]].append(
                 one.node.allocatable[resource] - one.used[resource]
             )
-        for pool in status.node_pools:
-            free = amounts(pool.allocatable)[resource] - amounts(pool.used)[resource]
+        for pool in as_planned(status):
+            free = pool.allocatable[resource] - pool.used[resource]
             told[pool.labels[TYPE], pool.labels[ZONE]] += [free] * pool.count
         for kind, rooms in real.items():
             assert all(said <= room for said, room in zip(sorted(told[kind]), sorted(rooms), strict=True))
-        assert sum(map(sum, told.values())) > 0.4 * sum(map(sum, real.values()))
+        assert sum(map(sum, told.values())) > 0.95 * sum(map(sum, real.values()))
 
 
 def test_the_few_empty_nodes_of_a_large_cluster_stay_visible():
     chance = random.Random(0)
     nodes = [Occupied(node(), {"cpu": chance.randrange(2000, 4000), "pods": chance.randrange(99)}) for _ in range(3000)]
-    pools = status_of([*nodes, Occupied(node()), Occupied(node())]).node_pools
-    assert [pool.count for pool in pools if not pool.used] == [2]
+    status = status_of([*nodes, Occupied(node()), Occupied(node())])
+    assert [pool.count for pool in as_planned(status) if not any(pool.used.values())] == [2]
+    assert [pool.used["cpu"] for pool in status.node_pools] == ["4"], "a reader that knows no loads sees the busiest"
 
 
 def test_a_small_cluster_is_reported_exactly():

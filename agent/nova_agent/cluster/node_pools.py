@@ -1,12 +1,11 @@
 """Pools like nodes, as finely as the size of one small hub object allows."""
 
-import heapq
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import orjson
 
-from nova_schemas.cluster import DEFAULT_POD_SLOTS
+from nova_schemas.cluster import DEFAULT_POD_SLOTS, LOAD_STEPS
 from nova_schemas.names import HOSTNAME_LABEL
 from nova_schemas.objects import Obj, is_true, labels_of, map_at, maps_at
 from nova_schemas.pods import Amounts, amounts
@@ -15,10 +14,7 @@ from nova_schemas.quantity import format_amount
 LARGEST_REPORT = 150_000
 # A label with more values than this, and nearly one a node, names nodes rather than describing them.
 _MOST_VALUES = 16
-# Labels are dropped until the report has room for this many pools of each shape, to tell busy nodes from idle ones.
-_POOLS_PER_SHAPE = 3
-# Usage is rounded up to this many steps of a node, so that most changes leave the report as it is.
-_BUCKETS = 64
+_COARSENESS = (1, 4, 16, LOAD_STEPS)
 _MOST_NAMED = 100
 
 
@@ -62,12 +58,17 @@ def pool_nodes(nodes: list[Occupied]) -> tuple[list[Obj], list[str]]:
     dropped = {name for name, seen in values.items() if name == HOSTNAME_LABEL or len(seen) > unique}
     if (exact := _exact(nodes, dropped)) is not None:
         return exact, _named(dropped, values)
-    while True:
-        groups = _by_shape(nodes, dropped)
-        kept = sorted(values.keys() - dropped, key=lambda name: (-len(values[name]), name))
-        if not kept or _POOLS_PER_SHAPE * sum(group.size for group in groups) <= LARGEST_REPORT:
-            return _largest_that_fit([group.pool for group in _refined(groups)]), _named(dropped, values)
-        dropped.update(kept[:1] if len(values[kept[0]]) > _MOST_VALUES else kept[: len(kept) // 4 + 1])
+    shapes = _by_shape(nodes, dropped)
+    # The other half is for the loads.
+    while sum(map(len, shapes)) > LARGEST_REPORT // 2 and (kept := values.keys() - dropped):
+        varied = sorted(kept, key=lambda name: (-len(values[name]), name))
+        dropped.update(varied[:1] if len(values[varied[0]]) > _MOST_VALUES else varied[: len(varied) // 4 + 1])
+        shapes = _by_shape(nodes, dropped)
+    for step in _COARSENESS:
+        pools = [_with_loads(shape, *nodes_of_it, step) for shape, nodes_of_it in shapes.items()]
+        if len(orjson.dumps(pools)) < LARGEST_REPORT:
+            break
+    return _largest_that_fit(pools), _named(dropped, values)
 
 
 def _named(dropped: set[str], values: dict[str, set[str]]) -> list[str]:
@@ -102,58 +103,31 @@ def _exact(nodes: list[Occupied], dropped: set[str]) -> list[Obj] | None:
     return [orjson.loads(pool) | {"count": count} for pool, count in sorted(counts.items())]
 
 
-class _Group:
-    """Nodes of one shape, each reported to be as busy as the busiest of them."""
-
-    def __init__(self, shape: bytes, allocatable: Amounts, usages: list[Amounts]) -> None:
-        self._shape, self._allocatable, self._usages = shape, allocatable, usages
-        most = {name: max(used.get(name, 0) for used in usages) for name in allocatable}
-        self._mean = {name: sum(used.get(name, 0) for used in usages) // len(usages) for name in allocatable}
-        # How many nodes' worth of room the pool hides, and of which resource the most.
-        self.hidden, self._worst = max(
-            ((most[name] - self._mean[name]) * len(usages) / (allocatable[name] or 1), name) for name in allocatable
-        )
-        used = _formatted({name: amount for name, amount in most.items() if amount})
-        self.pool: Obj = orjson.loads(shape) | ({"used": used} if used else {}) | {"count": len(usages)}
-        self.text = orjson.dumps(self.pool)
-        self.size = len(self.text) + 1
-
-    def __lt__(self, other: "_Group") -> bool:
-        return (-self.hidden, self.text) < (-other.hidden, other.text)
-
-    def halves(self) -> list["_Group"]:
-        sides: dict[bool, list[Amounts]] = defaultdict(list)
-        for used in self._usages:
-            sides[used.get(self._worst, 0) > self._mean[self._worst]].append(used)
-        return [_Group(self._shape, self._allocatable, usages) for usages in sides.values()]
-
-
-def _by_shape(nodes: list[Occupied], dropped: set[str]) -> list[_Group]:
+def _by_shape(nodes: list[Occupied], dropped: set[str]) -> dict[bytes, tuple[Amounts, list[Amounts]]]:
     shapes: dict[bytes, tuple[Amounts, list[Amounts]]] = {}
     for one in nodes:
         allocatable = {"pods": DEFAULT_POD_SLOTS} | {n: _rounded_down(a) for n, a in one.node.allocatable.items()}
-        used = {name: _rounded_up(one.used.get(name, 0), amount) for name, amount in allocatable.items()}
-        shapes.setdefault(_shape(one, allocatable, dropped, {}), (allocatable, []))[1].append(used)
-    return [_Group(shape, allocatable, usages) for shape, (allocatable, usages) in shapes.items()]
+        shapes.setdefault(_shape(one, allocatable, dropped, {}), (allocatable, []))[1].append(one.used)
+    return dict(sorted(shapes.items()))
 
 
-def _refined(groups: list[_Group]) -> list[_Group]:
-    """Splits whichever group hides the most room, for as long as the report has space."""
-    heap, size = sorted(groups), sum(group.size for group in groups)
-    while heap and heap[0].hidden:
-        halves = heap[0].halves()
-        size += sum(half.size for half in halves) - heap[0].size
-        if size >= LARGEST_REPORT:
-            break
-        heapq.heappop(heap)
-        for half in halves:
-            heapq.heappush(heap, half)
-    return sorted(heap, key=lambda group: group.text)
-
-
-def _rounded_up(used: int, allocatable: int) -> int:
-    step = max(allocatable // _BUCKETS, 1)
-    return min(-(-used // step) * step, allocatable)
+def _with_loads(shape: bytes, allocatable: Amounts, usages: list[Amounts], step: int) -> Obj:
+    """Loads are rounded up to a multiple of `step`."""
+    resources = sorted(allocatable.items())
+    loads = Counter(
+        tuple(
+            min(-(-used.get(name, 0) * LOAD_STEPS // ((whole or 1) * step)) * step, LOAD_STEPS)
+            for name, whole in resources
+        )
+        for used in usages
+    )
+    busiest = {name: whole * max(load[n] for load in loads) // LOAD_STEPS for n, (name, whole) in enumerate(resources)}
+    pool = {
+        "count": len(usages),
+        "used": _formatted({name: amount for name, amount in busiest.items() if amount}),
+        "loads": [[count, *load] for load, count in sorted(loads.items())] if len(loads) > 1 else None,
+    }
+    return dict(orjson.loads(shape)) | {name: part for name, part in pool.items() if part}
 
 
 def _rounded_down(amount: int) -> int:

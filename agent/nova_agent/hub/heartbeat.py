@@ -123,6 +123,8 @@ class Heartbeat:
                 change.insert(0, {"op": "test", "path": "/status/lastUpdateTime", "value": last})
             self._on_hub = (await self._hub.patch(CLUSTERS, self._name, change, subresource="status"))["status"]
             self._pruned = self._not_on_hub(status).keys() - self._on_hub.keys()
+            # An older hub drops what it does not know from inside a field, and sending that again would not help.
+            self._on_hub |= {name: status[name] for name in status.keys() & self._on_hub.keys() & fields.keys()}
             self._surveyor.hear(self._on_hub)
             self._lease.reported()
         if is_due:

@@ -59,7 +59,7 @@ def bare(capacity: Capacity, *, keep_used: bool) -> Capacity:
     """That of a newly made cluster, in which no autoscaler or quota is installed."""
     pools = capacity.node_pools
     if pools and not keep_used:
-        pools = [pool.model_copy(update={"used": {}}) for pool in pools]
+        pools = [pool.model_copy(update={"used": {}, "loads": []}) for pool in pools]
     return capacity.model_copy(update={"node_pools": pools, "autoscaled": False, "autoscaler": None, "admission": None})
 
 

@@ -16,6 +16,10 @@ class AntiAffinity:
         self._numbers: dict[str, int] = {}
         self._terms = SelectorIndex[tuple[int, str, Obj]]()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._numbers
+
     def learn(self, namespace: str, pods: Iterable[PodSet]) -> bool:
         """Numbers the pods' terms, and tells whether any was new."""
         known = len(self._numbers)

@@ -1,6 +1,7 @@
 """Who holds what room on each cluster, while one plan is being made."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -44,6 +45,7 @@ class Ledger:
         """Rises whenever an answer depends on who holds what, or that changes."""
         self._snapshot = snapshot
         self._held, self._totals, self._roomless = self.holdings.pods, self.holdings.totals, self.holdings.roomless
+        self._others, self._own = others or Holdings(), defaultdict[str, set[Key]](set)
         self._packings: dict[str, Packing] = {}
         self._quotas: dict[str, Quotas] = {}
         self._empties: dict[str, Packing] = {}
@@ -72,6 +74,7 @@ class Ledger:
                 add(totals, self._total(cluster, old), -1)
                 add(totals, self._total(cluster, pods))
                 held[key] = pods
+                self._own[cluster].add(key)
                 if cluster in self._quotas:
                     self._quotas[cluster].replace(key, old, pods)
                 self._room.pop(cluster, None)
@@ -105,10 +108,15 @@ class Ledger:
         self.uses += 1
         held = self._held[cluster]
         if any(held.get(key) for key in keys):
-            return self._pack(cluster, {key: pods for key, pods in held.items() if key not in keys})
+            return self._pack(cluster, self._demand(cluster, keys))
         if cluster not in self._packings:
-            self._packings[cluster] = self._pack(cluster, held)
+            self._packings[cluster] = self._pack(cluster, self._demand(cluster, ()))
         return self._packings[cluster]
+
+    def _demand(self, cluster: str, without: Collection[Key]) -> Demand:
+        held, rest = self._held[cluster], self._others.batched(cluster) if self._terms.is_empty else None
+        keys = held if rest is None else self._own[cluster]
+        return {**(rest or {}), **{key: held[key] for key in keys if key not in without}}
 
     def fit(self, cluster: str, demand: Demand) -> Fit:
         self.uses += 1

@@ -104,10 +104,13 @@ class Packing:
         rules, unknown = pods.constraints, self.cluster.unknown_labels
         if self.cluster.tolerates_extended_resources:
             rules = with_extended_tolerations(rules, pods.requests)
-        return [
-            why_excluded(rules, pool.labels, pool.taints, unknown) if rules or pool.taints else None
-            for pool in self.cluster.pools or ()
-        ]
+        pools = self.cluster.pools or ()
+        if not rules and not any(pool.taints for pool in pools):
+            return [None] * len(pools)
+        # The pools that one reported pool's loads became share their labels, and there may be thousands.
+        shapes = {id(pool.labels): pool for pool in pools}
+        why = {mark: why_excluded(rules, pool.labels, pool.taints, unknown) for mark, pool in shapes.items()}
+        return [why[id(pool.labels)] for pool in pools]
 
     def wanted(self, pods: PodSet) -> int:
         if pods.count is not None:
@@ -229,12 +232,16 @@ def batches(demand: Demand, lacking: Collection[Key], terms: Callable[[Key, PodS
             if pods.count is None or pods.devices or terms(key, pods) is not NO_TERMS:
                 merged[key] += (pods,)
             else:
-                rules = orjson.dumps(pods.constraints, option=orjson.OPT_SORT_KEYS) if pods.constraints else None
-                alike[frozenset(pods.requests.items()), rules, key in lacking].append((key, pods))
+                alike[likeness(pods), key in lacking].append((key, pods))
     # Sorted, so that the order of the demand makes no difference.
     for key, _, pods in sorted(map(_merged, alike.values()), key=lambda batch: batch[:2]):
         merged[key] += (pods,)
     return merged
+
+
+def likeness(pods: PodSet) -> Hashable:
+    rules = orjson.dumps(pods.constraints, option=orjson.OPT_SORT_KEYS) if pods.constraints else None
+    return frozenset(pods.requests.items()), rules
 
 
 def _merged(entries: list[tuple[Key, PodSet]]) -> tuple[Key, str, PodSet]:

@@ -10,6 +10,7 @@ from nova_schemas.cluster import (
     AGENT_FEATURES,
     DEFAULT_POD_SLOTS,
     FAILED_TO_START,
+    LOAD_STEPS,
     LOST,
     WAKING,
     Admission,
@@ -101,7 +102,7 @@ def view_of(cluster: Cluster) -> ClusterView:
     lifecycle, liveness = cluster.spec.lifecycle, _liveness(cluster)
     # What an agent reports while its nodes go or come is not what the cluster will offer.
     status = lifecycle.capacity if lifecycle else cluster.status
-    pools = tuple(_pool(pool) for pool in status.node_pools or () if pool.count)
+    pools = tuple(pool for given in status.node_pools or () for pool in _pools(given) if pool.count)
     allocatable: Amounts = {}
     used: Amounts = {}
     for pool in pools:
@@ -168,10 +169,17 @@ def _reported(packed: str) -> Mapping[str, NamespaceRules]:
     return by_namespace(RULES.unpack(packed))
 
 
-def _pool(pool: NodePool) -> Pool:
-    allocatable = {"pods": DEFAULT_POD_SLOTS} | amounts(pool.allocatable)
-    labels = _USUAL_LABELS | pool.labels
-    return Pool(pool.count, allocatable, amounts(pool.used), labels, tuple(pool.taints), tuple(pool.devices))
+def _pools(pool: NodePool) -> list[Pool]:
+    listed = amounts(pool.allocatable)
+    allocatable, labels = {"pods": DEFAULT_POD_SLOTS} | listed, _USUAL_LABELS | pool.labels
+    loads = [
+        (count, {name: listed[name] * share // LOAD_STEPS for name, share in zip(sorted(listed), shares, strict=True)})
+        for count, *shares in pool.loads
+    ]
+    taints, devices = tuple(pool.taints), tuple(pool.devices)
+    return [
+        Pool(n, allocatable, used, labels, taints, devices) for n, used in loads or [(pool.count, amounts(pool.used))]
+    ]
 
 
 def _liveness(cluster: Cluster) -> Liveness:
