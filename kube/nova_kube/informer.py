@@ -13,7 +13,7 @@ from nova_kube.client import Client
 from nova_kube.errors import Expired, KubeError
 from nova_kube.failures import INTERNAL_ERRORS, notify, record
 from nova_kube.resources import Resource
-from nova_kube.tasks import Turn
+from nova_kube.tasks import give_way
 from nova_schemas.objects import Key, Obj
 
 log = logging.getLogger(__name__)
@@ -106,7 +106,7 @@ class Informer(Generic[T]):
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def relist(self) -> None:
-        before, listed, turn = dict(self._versions), set[Key](), Turn()
+        before, listed = dict(self._versions), set[Key]()
 
         def yields_to_list(key: Key) -> bool:
             # What `put` stored meanwhile may be newer than the list. Anything else yields to it, even with a higher
@@ -121,8 +121,8 @@ class Informer(Generic[T]):
                 if yields_to_list(key):
                     self._versions.pop(key, None)
                     self._store(obj)
-                if self._is_gradual and turn.is_over:
-                    await turn.give_way()
+                if self._is_gradual:
+                    await give_way()
         for key in filter(yields_to_list, self._versions.keys() - listed):
             self._remove(key)
         self.synced.set()
@@ -141,10 +141,9 @@ class Informer(Generic[T]):
         deadline = time.monotonic() + seconds
         events = self._client.watch(self.resource, str(self._position), seconds, self._namespace, **self._selectors)
         async with contextlib.aclosing(events):
-            turn = Turn()
             async for kind, obj in events:
-                if self._is_gradual and turn.is_over:
-                    await turn.give_way()
+                if self._is_gradual:
+                    await give_way()
                 self._position = version_of(obj)
                 if kind != "BOOKMARK":
                     self._store(obj)

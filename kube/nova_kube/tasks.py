@@ -4,7 +4,8 @@ import asyncio
 import gc
 import logging
 import signal
-import time
+import sys
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
@@ -19,21 +20,18 @@ R = TypeVar("R")
 # API servers gain little from more writes in flight than this.
 IN_FLIGHT = 16
 _TURN_SECONDS = 0.05
+_turn_began: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, float]" = weakref.WeakKeyDictionary()
 
 
-class Turn:
-    """For long work on the event loop, which also has to renew a lease and answer probes."""
-
-    def __init__(self) -> None:
-        self._ends = time.monotonic() + _TURN_SECONDS
-
-    @property
-    def is_over(self) -> bool:
-        return time.monotonic() > self._ends
-
-    async def give_way(self) -> None:
+async def give_way() -> None:
+    """Between pieces of long work, since the loop also renews a lease. It waits only if this turn has been long."""
+    loop = asyncio.get_running_loop()
+    while loop in _turn_began:
+        if loop.time() - _turn_began[loop] < _TURN_SECONDS:
+            return
         await asyncio.sleep(0)
-        self._ends = time.monotonic() + _TURN_SECONDS
+    _turn_began[loop] = loop.time()
+    loop.call_soon(_turn_began.pop, loop)
 
 
 async def each(items: Iterable[T], work: Callable[[T], Awaitable[R]], limit: int = IN_FLIGHT) -> list[R]:
@@ -42,6 +40,7 @@ async def each(items: Iterable[T], work: Callable[[T], Awaitable[R]], limit: int
 
     async def one(item: T) -> R:
         async with slots:
+            await give_way()
             return await work(item)
 
     results = []
@@ -81,6 +80,8 @@ def serve(program: Coroutine[Any, Any, None]) -> None:
     # Caches are large and hold no cycles, so frequent collections would only pause the loop.
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
+    # After each system call, the loop waits this long for a thread that plans or parses.
+    sys.setswitchinterval(0.0005)
     try:
         asyncio.run(supervised())
     except asyncio.CancelledError:

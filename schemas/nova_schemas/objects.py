@@ -63,7 +63,7 @@ class ScopedKey(Key):
 
     @property
     def plain(self) -> Key:
-        return Key(*self[:4])
+        return tuple.__new__(Key, self[:4])
 
     def _replace(self, **fields: str) -> Key:  # type: ignore[override]
         return self.plain._replace(**fields).within(self.scope)

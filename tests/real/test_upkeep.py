@@ -29,7 +29,7 @@ def undisturbed(fleet, name):
     """Afterwards, the hub still has what it had, and still steers the same pods."""
     web = app("web", name, annotations=BOTH)
     fleet.hub.apply(ref("Namespace", name), web, service("web", name, annotations=BOTH), SECRET)
-    soon(lambda: fleet.hub.ready(web) == 2)
+    soon(lambda: all(node.api.ready(web) for node in fleet.nodes) and fleet.hub.ready(web))
     pods, uid = fleet.pods(name), fleet.hub.uid(SECRET)
     with Load(fleet, name, "web") as load:
         yield

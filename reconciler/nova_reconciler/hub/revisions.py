@@ -59,7 +59,9 @@ class Revision:
 
 def encoded(manifest: Obj) -> bytes:
     """The same for the same content, however its keys were ordered."""
-    return orjson.dumps({name: v for name, v in manifest.items() if name != "status"}, option=orjson.OPT_SORT_KEYS)
+    text = orjson.dumps({name: v for name, v in manifest.items() if name != "status"}, option=orjson.OPT_SORT_KEYS)
+    # A copy, since orjson's result keeps a buffer of 4 kB or more, and these are kept.
+    return bytes(memoryview(text))
 
 
 def revision_of(

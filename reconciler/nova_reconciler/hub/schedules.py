@@ -14,7 +14,7 @@ from nova_kube.failures import notify, record
 from nova_kube.informer import Informer
 from nova_kube.nova_resources import SCHEDULES
 from nova_kube.queue import LASTING_SECONDS, backoff
-from nova_kube.tasks import each
+from nova_kube.tasks import each, give_way
 from nova_reconciler.advancing.copy_state import CopyState
 from nova_reconciler.hub.reports import checked, unreported
 from nova_reconciler.hub.shards import Homes, Shard, reshard
@@ -219,6 +219,7 @@ class ScheduleStore:
                     raise (
                         Conflict(error.code, f"{namespace}/{name}: {error}") if error.code == 422 else error
                     ) from None
+            await give_way()
             self.informer.put(reply)
 
         await each(drafts.keys() - last, send)

@@ -187,13 +187,17 @@ class PlanningLoop:
     async def _replan(self) -> None:
         inputs, before, started = self.inputs, self._plan.placements, time.monotonic()
         self._to_advance |= inputs.unsourced
-        self._plan = await asyncio.to_thread(self._planner.plan, inputs.snapshot(), inputs.take_changed(), started)
+        snapshot, changed = inputs.snapshot(), inputs.take_changed()
+
+        def planned() -> tuple[Plan, list[Key]]:
+            plan = self._planner.plan(snapshot, changed, started)
+            return plan, [key for key in self._planner.decided if before.get(key) != plan.placements.get(key)]
+
+        self._plan, differing = await asyncio.to_thread(planned)
         notify(_LOOP, None, self.on_planned, time.monotonic() - started)
         for key, error in self._planner.errors:
             record(_LOOP, key, error)
-        after = self._plan.placements
-        self._to_advance.update(key for key in self._planner.decided if before.get(key) != after.get(key))
-        self._to_advance.update(self._plan.handovers)
+        self._to_advance.update(differing, self._plan.handovers)
         inputs.hand_over_runs(self._plan.handovers)
         self._wake(0 if inputs.remembered else None)
 
