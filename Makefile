@@ -22,7 +22,7 @@ test-real: setup
 	$(BIN)/python -m tests.real $(ARGS)
 
 test-oldest: setup
-	NOVA_TEST_KUBERNETES=1.29.4 $(BIN)/pytest -m live tests/e2e $(ARGS)
+	NOVA_SANDBOX_KUBERNETES=1.30.3 $(BIN)/pytest --numprocesses=2 --dist=loadgroup -m live tests/e2e $(ARGS)
 
 simulate: setup
 	$(BIN)/python -m tests.simulation --steps 1000000 $(ARGS)

@@ -1,11 +1,12 @@
 """The credentials and command lines of one cluster's Kubernetes programs."""
 
+import os
 from pathlib import Path
 
 import orjson
 
 from nova_reconciler import hub_flags
-from nova_reconciler.binaries import binary
+from nova_reconciler.binaries import binary, installed
 from novactl.sandbox.certificates import Authority, signing_key
 from novactl.sandbox.folder import Folder, write_private
 from novactl.sandbox.kubeconfigs import Access, write_kubeconfig
@@ -49,7 +50,7 @@ class ControlPlane:
     def api_server(self, etcd: Probe, *, bare: bool = False, audit: bool = False) -> Program:
         certificate, key = self._authority.server().write(self._home, "server")
         command = [
-            str(binary("kube-apiserver")),
+            self._program("kube-apiserver"),
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self._probe.port}",
@@ -93,9 +94,13 @@ class ControlPlane:
     def kube_scheduler(self) -> Program:
         return Program(f"kube-scheduler-{self.name}", self._client_command("kube-scheduler"))
 
+    def _program(self, name: str) -> str:
+        version = self.name != HUB and os.environ.get("NOVA_SANDBOX_KUBERNETES")
+        return str(installed(f"kubernetes-server=={version}") / name if version else binary(name))
+
     def _client_command(self, program: str) -> list[str]:
         return [
-            str(binary(program)),
+            self._program(program),
             f"--kubeconfig={self.kubeconfig_for(program)}",
             "--secure-port=0",
             "--leader-elect=false",
