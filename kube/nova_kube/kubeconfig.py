@@ -1,6 +1,7 @@
 """Kubeconfigs with a fixed token or certificate, which need none of the Kubernetes library's second of importing."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,9 @@ class PlainContext:
     extensions: Obj = field(default_factory=dict)
 
     def as_kubeconfig(self, name: str) -> str:
-        """In JSON, because YAML readers disagree about names such as `y` and `1e3`."""
+        return kubeconfig_of({name: self})
+
+    def _entries(self) -> dict[str, Obj]:
         cluster = {
             "server": self.server,
             "certificate-authority-data": _encoded(self.authority),
@@ -39,16 +42,19 @@ class PlainContext:
             "client-certificate-data": _encoded(self.certificate),
             "client-key-data": _encoded(self.key),
         }
-        extensions = [{"name": title, "extension": value} for title, value in self.extensions.items()]
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "extensions": extensions}}],
-            "clusters": [{"name": name, "cluster": {key: value for key, value in cluster.items() if value}}],
-            "users": [{"name": name, "user": {key: value for key, value in user.items() if value}}],
-        }
-        return orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+        parts = {"cluster": cluster, "user": user}
+        return {part: {key: value for key, value in fields.items() if value} for part, fields in parts.items()}
+
+
+def kubeconfig_of(contexts: Mapping[str, PlainContext]) -> str:
+    """The first context is current. It is JSON, because YAML readers disagree about names such as `y` and `1e3`."""
+    config: Obj = {"apiVersion": "v1", "kind": "Config", "current-context": next(iter(contexts))}
+    for name, context in contexts.items():
+        extensions = [{"name": title, "extension": value} for title, value in context.extensions.items()]
+        link = {"cluster": name, "user": name} | ({"extensions": extensions} if extensions else {})
+        for part, entry in ({"context": link} | context._entries()).items():
+            config.setdefault(f"{part}s", []).append({"name": name, part: entry})
+    return orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 
 
 def plain_context(text: str | bytes, context: str | None = None, folder: Path = Path()) -> PlainContext | None:

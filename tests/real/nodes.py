@@ -43,7 +43,7 @@ def ip(words):
 
 def connect():
     """Makes the bridge. It refuses a namespace that has a link to anything else."""
-    links = {link["ifname"] for link in json.loads(output("ip", "--json", "address")) if link["addr_info"]}
+    links = {link["ifname"] for link in json.loads(output("ip", "-4", "--json", "address"))}
     assert "NOVA_TEST_CGROUP" in os.environ and links <= {"lo", "fleet"}, "run these tests with `make test-real`"
     if "fleet" not in links:
         for words in ("link set lo up", "link add fleet up type bridge", f"address add {GATEWAY}/24 dev fleet"):

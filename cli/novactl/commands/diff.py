@@ -8,6 +8,7 @@ from novactl.output import complain
 from novactl.preview import flags
 
 
+@flags.grouped
 def diff(
     base: Annotated[
         str, typer.Argument(metavar="BASE", help="A folder or Git revision; or A...B, to compare from the merge base.")
@@ -27,17 +28,9 @@ def diff(
         str | None,
         typer.Option("--resilience", metavar="LABEL", help="Report what no longer survives the loss of a value of it."),
     ] = None,
-    namespace: flags.Namespace = "default",
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    kube_version: flags.KubeVersion = None,
-    api_versions: flags.ApiVersions = None,
-    multi_cluster_capacity: flags.MultiClusterCapacity = None,
-    luna: flags.LunaManagement = None,
-    global_services: flags.GlobalServices = None,
+    *,
+    reading: flags.Reading,
+    scheduler: flags.SchedulerFlags,
 ) -> None:
     """Show what going from BASE to HEAD would move, rescale, add and delete."""
     from novactl.preview.comparison import compare
@@ -45,8 +38,6 @@ def diff(
     from novactl.preview.revisions import read_both, versions
     from novactl.reports.formats import json_text, written
 
-    reading = flags.Reading(namespace, variables, values, release_name, repos, branches, kube_version, api_versions)
-    scheduler = flags.SchedulerFlags(multi_cluster_capacity, luna, global_services)
     known = load_fleet(fleet, reading, scheduler, [base, head or ""])
     old, new = versions(base, head)
     comparison = compare(known, *read_both(old, new, path or (), known, reading), lose or (), resilience)

@@ -10,6 +10,7 @@ from novactl.output import BadInput, complain, print_json
 from novactl.preview import flags
 
 
+@flags.grouped
 def explain(
     target: Annotated[str, typer.Argument(metavar="KIND/NAME", help="Such as deployment/orders.")],
     paths: Annotated[
@@ -26,16 +27,9 @@ def explain(
     output: flags.Output = flags.Format.TABLE,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    kube_version: flags.KubeVersion = None,
-    api_versions: flags.ApiVersions = None,
-    multi_cluster_capacity: flags.MultiClusterCapacity = None,
-    luna: flags.LunaManagement = None,
-    global_services: flags.GlobalServices = None,
+    *,
+    reading: flags.Reading,
+    scheduler: flags.SchedulerFlags,
 ) -> None:
     """Show which policy decides an object, what each cluster says to it, its health, and what to do next."""
     from novactl.preview.explanation import explanation_of
@@ -47,10 +41,6 @@ def explain(
     from novactl.reports.formats import written
 
     split_target(target)
-    reading = flags.Reading(
-        namespace or "default", variables, values, release_name, repos, branches, kube_version, api_versions
-    )
-    scheduler = flags.SchedulerFlags(multi_cluster_capacity, luna, global_services)
     fleet_state = None
     if paths or fleet:
         if kubeconfig or context:

@@ -10,6 +10,7 @@ from novactl.output import complain
 from novactl.preview import flags
 
 
+@flags.grouped
 def plan(
     paths: flags.Paths,
     fleet: flags.FleetFile = None,
@@ -17,17 +18,9 @@ def plan(
     strict: flags.Strict = False,
     watch: Annotated[bool, typer.Option("--watch", help="Plan again whenever a file changes.")] = False,
     lose: flags.Lose = None,
-    namespace: flags.Namespace = "default",
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    kube_version: flags.KubeVersion = None,
-    api_versions: flags.ApiVersions = None,
-    multi_cluster_capacity: flags.MultiClusterCapacity = None,
-    luna: flags.LunaManagement = None,
-    global_services: flags.GlobalServices = None,
+    *,
+    reading: flags.Reading,
+    scheduler: flags.SchedulerFlags,
 ) -> None:
     """Show where every object would run, and why."""
     from nova_reconciler.sources.reader import Reader
@@ -36,9 +29,7 @@ def plan(
     from novactl.preview.outcome import Outcome, plan_files
     from novactl.reports.formats import json_text, written
 
-    reading = flags.Reading(namespace, variables, values, release_name, repos, branches, kube_version, api_versions)
-    readers, beside = Readers(Reader), set[str | Path](values or ())
-    scheduler = flags.SchedulerFlags(multi_cluster_capacity, luna, global_services)
+    readers, beside = Readers(Reader), set[str | Path](reading.helm_values or ())
 
     def planned() -> Outcome:
         known = load_fleet(fleet, reading, scheduler, paths)

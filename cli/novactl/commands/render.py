@@ -10,23 +10,16 @@ from novactl.output import BadInput, complain, print_json, say
 from novactl.preview import flags
 
 
+@flags.grouped
 def render(
     paths: flags.Paths,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Gets a folder for each cluster.")],
     fleet: flags.FleetFile = None,
     output: flags.PlainOutput = flags.PlainFormat.TABLE,
     strict: flags.Strict = False,
-    namespace: flags.Namespace = "default",
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    kube_version: flags.KubeVersion = None,
-    api_versions: flags.ApiVersions = None,
-    multi_cluster_capacity: flags.MultiClusterCapacity = None,
-    luna: flags.LunaManagement = None,
-    global_services: flags.GlobalServices = None,
+    *,
+    reading: flags.Reading,
+    scheduler: flags.SchedulerFlags,
 ) -> None:
     """Write each cluster's manifests to DIR/<cluster>/, ready for kubectl apply -R."""
     from nova_schemas.text import plural
@@ -38,8 +31,7 @@ def render(
     from novactl.reports.as_json import plan_json
 
     refuse_inside(out, paths)
-    reading = flags.Reading(namespace, variables, values, release_name, repos, branches, kube_version, api_versions)
-    known = load_fleet(fleet, reading, flags.SchedulerFlags(multi_cluster_capacity, luna, global_services), paths)
+    known = load_fleet(fleet, reading, scheduler, paths)
     outcome = plan_files(known, read_inputs(paths, known, reading))
     # Going on would remove every file of the last render, for a forgotten flag.
     if not outcome.snapshot.clusters:

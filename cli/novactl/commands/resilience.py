@@ -11,6 +11,7 @@ from novactl.output import BadInput, complain
 from novactl.preview import flags
 
 
+@flags.grouped
 def resilience(
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PATH", help="Manifests. With none and no --fleet, the hub is asked.")
@@ -23,15 +24,9 @@ def resilience(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any workload would be down.")] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
-    namespace: flags.Namespace = "default",
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    multi_cluster_capacity: flags.MultiClusterCapacity = None,
-    luna: flags.LunaManagement = None,
-    global_services: flags.GlobalServices = None,
+    *,
+    reading: flags.Reading,
+    scheduler: flags.SchedulerFlags,
 ) -> None:
     """Show what the loss of each cluster or region would take down, and what would prevent it."""
     from nova_reconciler.planning.planner import settle
@@ -42,8 +37,6 @@ def resilience(
     from novactl.preview.what_if import require_label, survey
     from novactl.reports.formats import json_text, written
 
-    reading = flags.Reading(namespace, variables, values, release_name, repos, branches)
-    scheduler = flags.SchedulerFlags(multi_cluster_capacity, luna, global_services)
     if paths or fleet:
         if kubeconfig or context:
             raise BadInput("resilience reads files or asks the hub, not both; --fleet takes the hub's snapshot")

@@ -6,18 +6,13 @@ from novactl.output import print_json, say
 from novactl.preview import flags
 
 
+@flags.grouped
 def validate(
     paths: flags.Paths,
     fleet: flags.FleetFile = None,
     output: flags.PlainOutput = flags.PlainFormat.TABLE,
-    namespace: flags.Namespace = "default",
-    variables: flags.Variables = None,
-    values: flags.HelmValues = None,
-    release_name: flags.HelmRelease = None,
-    repos: flags.Repos = None,
-    branches: flags.Branches = None,
-    kube_version: flags.KubeVersion = None,
-    api_versions: flags.ApiVersions = None,
+    *,
+    reading: flags.Reading,
 ) -> None:
     """Find what an API server or Nova would refuse, in the input and in its GitSources."""
     from nova_schemas.text import plural
@@ -27,9 +22,8 @@ def validate(
     from novactl.preview.inputs import BadManifests
 
     as_json = output is flags.PlainFormat.JSON
-    reading = flags.Reading(namespace, variables, values, release_name, repos, branches, kube_version, api_versions)
     try:
-        known = load_fleet(fleet, reading, flags.SchedulerFlags(None, None, None), paths) if fleet else NO_FLEET
+        known = load_fleet(fleet, reading, flags.SchedulerFlags(), paths) if fleet else NO_FLEET
         inputs = read_inputs(paths, replace(known, from_hub=True), reading)
     except BadManifests as error:
         if as_json:

@@ -6,7 +6,7 @@ from typing import Any
 
 from nova_schemas.kinds import NOVA_GROUPS
 from nova_schemas.objects import SECRET, Key, Obj, maps_at
-from novactl.diagnostics.scrubber import Scrubber, decoded
+from nova_schemas.scrubber import Scrubber, decoded
 from novactl.diagnostics.summaries import PRIVATE_FIELDS
 
 

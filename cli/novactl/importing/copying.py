@@ -25,11 +25,12 @@ from nova_schemas.policy import SchedulePolicy
 from nova_schemas.stages import stage_of
 from nova_schemas.text import shorten
 from novactl.importing.differences import REPLICAS, differing
-from novactl.importing.findings import Obstacle, listed
+from novactl.importing.findings import Obstacle
 from novactl.importing.record import POLL_SECONDS
 from novactl.importing.server import Copies, Server, replicas_of
 from novactl.importing.survey import LONGEST_REFUSAL
 from novactl.output import BadInput
+from novactl.reports.phrases import listed
 
 _BINDING_ANNOTATIONS = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
 _BOUND_FIELDS = {PVC: "volumeName", POD: "nodeName"}

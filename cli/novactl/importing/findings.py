@@ -1,12 +1,13 @@
 """What an import says of each object, as text and JSON. Fields are named, never quoted: any may be secret."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nova_schemas.objects import Key, Obj
 from nova_schemas.text import plural
+from novactl.reports.phrases import listed
 
 State = Literal["Adopted", "Managed", "Held", "NoManifest"]
 Cause = Literal[
@@ -20,7 +21,6 @@ _VERBS: dict[Effect, str] = {
     "Create": "creates another copy",
     "Retire": "deletes the copy that Nova made",
 }
-_FIELDS_SHOWN = 5
 
 
 class Change(NamedTuple):
@@ -38,11 +38,6 @@ class Change(NamedTuple):
         if self.replicas:
             return f"{text} from {self.replicas[0]} to {self.replicas[1]}"
         return f"{text}: {listed(self.fields)}" if self.fields else text
-
-
-def listed(fields: Sequence[str]) -> str:
-    more = len(fields) - _FIELDS_SHOWN
-    return ", ".join(fields[:_FIELDS_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 class Obstacle(NamedTuple):

@@ -13,9 +13,10 @@ from nova_schemas.bundle import Entry
 from nova_schemas.objects import CRD, NAMESPACE, Key, digest
 from nova_schemas.text import shorten
 from novactl.importing.differences import before_and_after, changes_to
-from novactl.importing.findings import Change, Obstacle, listed
+from novactl.importing.findings import Change, Obstacle
 from novactl.importing.rehearsal import rehearse
 from novactl.importing.server import Copies, Server
+from novactl.reports.phrases import listed
 
 # Clusters have these for many reasons, so one that the plan does not want is no sign of a wrong policy.
 SHARED_KINDS = (NAMESPACE, CRD)

@@ -1,11 +1,14 @@
 """The flags that the offline commands share. Importing this is cheap, so `--help` is quick."""
 
+import functools
+import inspect
 import os
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -113,14 +116,14 @@ GlobalServices = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
-    namespace: str = "default"
-    variables: list[str] | None = None
-    helm_values: list[str] | None = None
-    helm_release: str | None = None
-    repos: list[str] | None = None
-    branches: list[str] | None = None
-    kube_version: str | None = None
-    api_versions: list[str] | None = None
+    namespace: Namespace = "default"
+    variables: Variables = None
+    helm_values: HelmValues = None
+    helm_release: HelmRelease = None
+    repos: Repos = None
+    branches: Branches = None
+    kube_version: KubeVersion = None
+    api_versions: ApiVersions = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", self.namespace):
@@ -162,10 +165,32 @@ class Reading:
 class SchedulerFlags:
     """None leaves a setting as the snapshot has it, or at its default."""
 
-    multi_cluster_capacity: bool | None = None
-    luna_management: bool | None = None
-    global_services: bool | None = None
+    multi_cluster_capacity: MultiClusterCapacity = None
+    luna_management: LunaManagement = None
+    global_services: GlobalServices = None
 
     @property
     def given(self) -> dict[str, bool]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a flag for each field of its `Reading` and `SchedulerFlags`, unless it has one by that name."""
+    given = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in given.items() if p.annotation in (Reading, SchedulerFlags)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    own = {name: parameter for name, parameter in given.items() if name not in groups}
+    added = [p.replace(kind=p.KEYWORD_ONLY) for some in members.values() for p in some.values() if p.name not in own]
+
+    @functools.wraps(command)
+    def run(**flags: Any) -> None:
+        def built(name: str) -> object:
+            return groups[name](**{field: flags[field] for field in members[name] if flags[field] is not None})
+
+        command(**{name: flags[name] for name in own}, **{name: built(name) for name in groups})
+
+    # Typer reads both.
+    parameters = [*own.values(), *added]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

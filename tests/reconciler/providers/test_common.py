@@ -66,7 +66,7 @@ def test_no_credential_reaches_an_error_or_its_traceback(quoted, monkeypatch):
     def failing():
         raise ValueError(f"refused \x1b{quoted} today")
 
-    with pytest.raises(ProviderError, match=r"^ValueError: refused [^\x1b\n]*\[hidden\].* today$") as caught:
+    with pytest.raises(ProviderError, match=r"^ValueError: refused [^\x1b\n]*\(hidden\).* today$") as caught:
         failing()
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 

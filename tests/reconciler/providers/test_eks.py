@@ -217,7 +217,7 @@ def test_an_error_is_not_absence(aws, monkeypatch):
 
     monkeypatch.setattr(EKSBackend, "describe_cluster", denied)
     for step in (lambda: aws.provider.delete(SHOP), lambda: aws.provider.create(COPY, blueprint, "mark")):
-        with pytest.raises(ProviderError, match=r"AccessDeniedException.*not \[hidden\]"):
+        with pytest.raises(ProviderError, match=r"AccessDeniedException.*not \(hidden\)"):
             step()
     assert list(aws.clusters) == ["shop"]
 

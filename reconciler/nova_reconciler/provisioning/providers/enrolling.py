@@ -1,27 +1,18 @@
 """Hands a new cluster's credentials to Helm in a private file, which lasts only as long as the installation."""
 
+import base64
 import tempfile
 from pathlib import Path
 
-import orjson
-
+from nova_kube.kubeconfig import PlainContext
 from nova_reconciler import charts
 from nova_reconciler.provisioning.provider import Enrolment
 
 
 def token_kubeconfig(server: str, authority: str | None, token: str) -> bytes:
     """`authority` is base64 of PEM; without it the system's authorities are trusted."""
-    cluster = {"server": server} | ({"certificate-authority-data": authority} if authority else {})
-    return orjson.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "new",
-            "contexts": [{"name": "new", "context": {"cluster": "new", "user": "nova"}}],
-            "clusters": [{"name": "new", "cluster": cluster}],
-            "users": [{"name": "nova", "user": {"token": token}}],
-        }
-    )
+    trusted = base64.b64decode(authority) if authority else None
+    return PlainContext(server, trusted, token=token).as_kubeconfig("new").encode()
 
 
 def enrol(kubeconfig: bytes, enrolment: Enrolment) -> None:

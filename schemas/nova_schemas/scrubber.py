@@ -24,7 +24,8 @@ _SHAPES = [
         r"://[^\s?\"]{1,2048}\?([^\s\"]+)",
         r"(?i)\b(?:bearer|basic) ([\w+/=.~-]{12,})",
         r"(?<![a-z0-9])[a-z0-9]{6}\.([a-z0-9]{16})(?![a-z0-9])",
-        r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+        r"\b((?:eyJ|ya29\.|k8s-aws-v1\.)[\w.-]+)",
+        r"(?:Bearer |(?i:signature=|assertion=)|--token )([^\s&'\"]+)",
         r"\b((?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[opsur]_|github_pat_|glpat-|xox[abps]-)[\w-]{16,})",
         rf"(?i){_SENSITIVE}\\?[\"']?(?:=|: ?| = )(\\\".*?\\\"|\"(?:\\.|[^\"\\])*\"|'[^'\n]*'|[^\s,\"']+)",
         r"(?:Invalid|Unsupported|Duplicate) value: (\"(?:\\.|[^\"\\])*\"|[^\n]*)",
@@ -33,8 +34,8 @@ _SHAPES = [
 
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[str], settings: Iterable[str], public: Collection[str]) -> None:
-        """`settings` may be secret, as an env value may. `public` are names, which the archive shows in any case."""
+    def __init__(self, secrets: Iterable[str], settings: Iterable[str] = (), public: Collection[str] = ()) -> None:
+        """`settings` may be secret, as an env value may. `public` are names, which are shown in any case."""
         parts = {part for secret in secrets for part in _parts(secret)}.difference(public)
         long = {value for value in parts.union(settings) if len(value) >= _ANYWHERE and value not in public}
         self._by_start: dict[str, list[str]] = defaultdict(list)

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from novactl.diagnostics.scrubber import Scrubber
+from nova_schemas.scrubber import Scrubber
 
 NOTHING_KNOWN = Scrubber((), (), ())
 
