@@ -6,13 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.big_repo import write_fleet, write_manifests
+from benchmarks.rig import deployment
 from nova_reconciler.binaries import binary
+from nova_reconciler.sources.yaml.codec import dump_all
 
 _RETAIL_STORE = Path(__file__).parents[1] / "examples/retail-store"
 _CLUSTERS, _SMALL, _LARGE = 100, 10_000, 100_000
@@ -40,12 +42,15 @@ def measure(rounds: int = 3) -> dict[str, float]:
         for _ in range(rounds):
             for name, command in [*quick.items()] * _RUNS_PER_ROUND + [("large", _plan(large))]:
                 costs[name].append(_run(command))
+        replan = median(_replans(small, rounds * _RUNS_PER_ROUND))
     seconds = {name: median(cost.seconds for cost in found) for name, found in costs.items()}
     megabytes = {name: median(cost.megabytes for cost in found) for name, found in costs.items()}
     return {
         "kubectl_10k_s": seconds["kubectl"],
         "plan_10k_s": seconds["small"],
         "plan_10k_over_kubectl": seconds["small"] / seconds["kubectl"],
+        "replan_10k_s": replan,
+        "replan_10k_over_kubectl": replan / seconds["kubectl"],
         "resilience_10k_s": seconds["resilience"],
         "resilience_over_plan": seconds["resilience"] / seconds["small"],
         "plan_100k_s": seconds["large"],
@@ -70,6 +75,23 @@ def _plan(folder: Path) -> Command:
 
 def _novactl(command: str, folder: Path) -> Command:
     return [Path(sys.executable).with_name("novactl"), command, folder / "manifests", "--fleet", folder / "fleet.yaml"]
+
+
+def _replans(folder: Path, count: int) -> Iterator[float]:
+    """From saving one file until `plan --watch` has printed the new plan."""
+    edited = min((folder / "manifests").rglob("*.yaml"))
+    command = [*_novactl("plan", folder), "--watch"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        plans = (line for line in process.stderr or () if line.startswith("Watching"))
+        try:
+            next(plans)
+            for number in range(count):
+                start = time.perf_counter()
+                edited.write_text(f"{edited.read_text()}---\n{dump_all([deployment(f'added-{number}')])}")
+                next(plans)
+                yield time.perf_counter() - start
+        finally:
+            process.terminate()
 
 
 def _run(command: Command) -> Cost:

@@ -9,6 +9,8 @@ from typing import Any
 
 from typer.main import get_command
 
+from nova_agent import main as agent
+from nova_reconciler import main as scheduler
 from nova_schemas.crds import json_schema
 from nova_schemas.kinds import NOVA_KINDS
 from nova_schemas.objects import Obj
@@ -45,8 +47,25 @@ def _commands(command: Any, name: str) -> Iterator[str]:
     yield inspect.cleandoc(command.help or "")
     visible = [parameter for parameter in command.params if not getattr(parameter, "hidden", False)]
     yield from _table(("Argument or flag", "Default", "Meaning"), list(map(_parameter, visible)))
+    described = set()
     for word, inner in getattr(command, "commands", {}).items():
-        yield from _commands(inner, f"{name} {word}")
+        # A command's second name is in its help.
+        if inner.help not in described:
+            described.add(inner.help)
+            yield from _commands(inner, f"{name} {word}")
+
+
+def _flag(action: argparse.Action) -> tuple[object, ...]:
+    meaning, _, default = str(action.help).removesuffix(")").partition(" (default ")
+    value = "|".join(action.choices or ()) or action.metavar or action.dest.rpartition("_")[2].upper()
+    shown = "required" if action.required else f"`{default}`" if default and " " not in default else default
+    return f"`{action.option_strings[0]} {value}`", shown, f"{meaning[0].upper()}{meaning[1:]}."
+
+
+def _program(parser: argparse.ArgumentParser) -> Iterator[str]:
+    yield f"# {parser.prog}"
+    yield f"{parser.description} A `TIME` is written like `90s` or `1m30s`, and a `BOOL` is `true` or `false`."
+    yield from _table(("Flag", "Default", "Meaning"), [_flag(one) for one in parser._actions if one.dest != "help"])
 
 
 def _forms(schema: Obj, definitions: Obj) -> list[Obj]:
@@ -105,6 +124,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     is_check = parser.parse_args().check
     pages = {"novactl": _commands(get_command(build_app([])), "novactl")}
+    pages |= {flags.prog: _program(flags) for flags in (scheduler.flags(), agent.flags())}
     pages |= {model.__name__.lower(): _kind(model) for model in NOVA_KINDS.values()}
     for name, blocks in pages.items():
         path, text = _FOLDER / f"{name}.md", "\n\n".join(filter(None, (_NOTICE, *blocks))) + "\n"

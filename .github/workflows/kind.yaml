@@ -30,12 +30,13 @@ jobs:
         with:
           install_only: true
       - run: pip install --constraint requirements-dev.txt .
-      - name: Build the image, and load it into two clusters
+      - name: Build the images, and load them into two clusters
         run: |
           docker build --tag nova-gitops:test .
+          docker build --tag nova-gitops-agent:test --target agent .
           for cluster in host edge; do
             kind create cluster --name "$cluster" --wait 2m
-            kind load docker-image nova-gitops:test --name "$cluster"
+            kind load docker-image nova-gitops:test nova-gitops-agent:test --name "$cluster"
           done
           node=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' host-control-plane)
           echo "HUB_ADDRESS=https://$node:30443" >>"$GITHUB_ENV"
@@ -51,7 +52,7 @@ jobs:
           service: {type: NodePort, nodePort: 30443}
           END
           novactl install control-plane nova --context kind-host --values "$RUNNER_TEMP/hub.yaml"
-          kubectl nova install agent edge --context kind-edge --image-tag test
+          kubectl nova install agent edge --context kind-edge --image-repository nova-gitops-agent --image-tag test
       - name: Place a workload
         run: |
           kubectl --kubeconfig "$HUB" create deployment web --image registry.k8s.io/pause:3.10

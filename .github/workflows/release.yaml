@@ -29,7 +29,7 @@ jobs:
       - uses: azure/setup-helm@v4
       - uses: docker/setup-qemu-action@v3
       - uses: docker/setup-buildx-action@v3
-      - name: Check the version, and point the charts at the image
+      - name: Check the version, and point the charts at the images
         run: |
           version=${GITHUB_REF_NAME#v}
           if ! grep -qxF "version = \"$version\"" pyproject.toml; then
@@ -37,7 +37,8 @@ jobs:
             exit 1
           fi
           image=ghcr.io/${GITHUB_REPOSITORY,,}
-          sed -i "s|^  repository: nova-gitops$|  repository: $image|" charts/*/values.yaml
+          sed -i "s|^  repository: nova-gitops$|  repository: $image|" charts/nova-control-plane/values.yaml
+          sed -i "s|^  repository: nova-gitops$|  repository: $image-agent|" charts/nova-agent/values.yaml
           printf 'VERSION=%s\nIMAGE=%s\n' "$version" "$image" >>"$GITHUB_ENV"
       - name: Build the wheel and the charts
         run: |
@@ -48,8 +49,12 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker buildx build --platform linux/amd64,linux/arm64 --tag "$IMAGE:$VERSION" --push \
-            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          publish() {
+            docker buildx build --platform linux/amd64,linux/arm64 --push "$@" \
+              --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          }
+          publish --tag "$IMAGE:$VERSION"
+          publish --tag "$IMAGE-agent:$VERSION" --target agent
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           for chart in dist/*.tgz; do
             helm push "$chart" "oci://$IMAGE/charts"

@@ -20,7 +20,7 @@ from nova_kube.tasks import each, persist, serve
 from nova_schemas.names import AGENT, SYSTEM_NAMESPACE
 
 
-def _arguments() -> argparse.Namespace:
+def flags() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "nova-agent", description="Applies one cluster's Schedules and reports to the hub."
     )
@@ -31,17 +31,15 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument(
         "--namespace", default=SYSTEM_NAMESPACE, help=f"for the agent's Secret and Lease (default {SYSTEM_NAMESPACE})"
     )
-    parser.add_argument(
-        "--kubeconfig", help="for this cluster; the default is $KUBECONFIG or the pod's service account"
-    )
+    parser.add_argument("--kubeconfig", help="for this cluster (default $KUBECONFIG, else the pod's service account)")
     parser.add_argument("--context", help="the context in --kubeconfig")
-    add_duration(parser, "--heartbeat-interval", "10s", "time between heartbeats")
-    add_duration(parser, "--rotate-certificate-after", "720h", "or after two thirds of its life, if that is sooner")
+    add_duration(parser, "--heartbeat-interval", "10s", "time between heartbeats; keep it well below --not-ready-after")
+    add_duration(parser, "--rotate-certificate-after", "720h", "when to renew it; at most two thirds of its life")
     add_switch(parser, "--orchestration-enabled", True, "apply and delete objects; if false, only report on them")
     add_switch(parser, "--rescheduling-enabled", True, "report unschedulable and unavailable workloads for moving")
     add_switch(parser, "--backpropagation", False, "mirror child ReplicaSets and Pods on the hub")
     add_replica_flags(parser)
-    return parser.parse_args()
+    return parser
 
 
 async def _watch_known_kind(controller: ObjectController, api_version: str, kind: str) -> None:
@@ -90,7 +88,7 @@ async def _work(args: argparse.Namespace, hub: Client, local: Client) -> None:
 
 
 def main() -> None:
-    args = _arguments()
+    args = flags().parse_args()
     start_logging(args.log_format, verbose=args.verbose)
     serve(run(args))
 

@@ -29,8 +29,12 @@ def add_replica_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a name that no other live process has, such as the pod's; a restart under it leads again at once",
     )
-    parser.add_argument("--metrics-address", type=address, metavar="HOST:PORT", help="for /metrics, /healthz, /readyz")
-    parser.add_argument("--log-format", choices=("text", "json"), default="text", help="(default text)")
+    parser.add_argument(
+        "--metrics-address", type=address, metavar="HOST:PORT", help="where to serve /metrics, /healthz and /readyz"
+    )
+    parser.add_argument(
+        "--log-format", choices=("text", "json"), default="text", help="the form of log lines (default text)"
+    )
     add_switch(parser, "--verbose", False, "log in more detail")
 
 

@@ -47,12 +47,19 @@ log = logging.getLogger("nova_reconciler")
 _FEATURES = (registration, recovery, provisioning)
 
 
-def _arguments() -> argparse.Namespace:
+def flags() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("nova-scheduler", description="Syncs Git to the hub and places the hub's objects.")
-    parser.add_argument("--kubeconfig", help="for the hub; the default is $KUBECONFIG")
+    parser.add_argument("--kubeconfig", help="for the hub (default $KUBECONFIG)")
     parser.add_argument("--context", help="the context in --kubeconfig")
-    parser.add_argument("--cache-dir", type=Path, default=user_cache_path("nova") / "git", help="for Git repositories")
-    parser.add_argument("--webhook-address", type=address, metavar="HOST:PORT", help="for pushes and alerts")
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        default=user_cache_path("nova") / "git",
+        help="where repositories and charts are kept (default a folder in the user's cache)",
+    )
+    parser.add_argument(
+        "--webhook-address", type=address, metavar="HOST:PORT", help="where to listen for pushes and alerts"
+    )
     parser.add_argument("--advertise-address", metavar="HOST", help="where standbys reach this replica's webhooks")
     add_switch(parser, "--multi-cluster-capacity", False, "spill replicas, not whole units, unless a policy says")
     add_switch(parser, "--luna-management-enabled", False, "label pods for Luna on clusters that run it")
@@ -66,7 +73,7 @@ def _arguments() -> argparse.Namespace:
     for feature in _FEATURES:
         feature.add_flags(parser)
     add_replica_flags(parser)
-    return parser.parse_args()
+    return parser
 
 
 async def run(args: argparse.Namespace) -> None:
@@ -137,7 +144,7 @@ def _placing(args: argparse.Namespace, core: Core) -> Feature:
 
 
 def main() -> None:
-    args = _arguments()
+    args = flags().parse_args()
     start_logging(args.log_format, verbose=args.verbose)
     serve(run(args))
 

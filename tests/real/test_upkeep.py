@@ -4,6 +4,7 @@ These replace the hub that the other tests share, so they run last, and in this 
 """
 
 import re
+import tarfile
 import threading
 import time
 from contextlib import contextmanager
@@ -63,6 +64,15 @@ def back_up_and_restore(fleet, name, *, members):
 
 def test_no_container_of_the_hub_has_restarted(fleet):
     assert hub_restarts(fleet) == {}
+
+
+def test_a_diagnostics_archive_has_the_schedulers_log(fleet):
+    context = fleet.shell("kubectl config current-context", on=fleet.onprem).strip()
+    hosting = f"--hosting-cluster-kubeconfig={fleet.onprem.kubeconfig} --hosting-cluster-context={context}"
+    fleet.shell(f"novactl diagnostics --out bundle.tar.gz {hosting}")
+    with tarfile.open(HOME / "bundle.tar.gz") as archive:
+        logs = [archive.extractfile(file).read() for file in archive if file.isfile() and "nova-scheduler" in file.name]
+    assert any(b"objects from the hub" in log for log in logs)
 
 
 def test_a_hub_of_one_replica_is_restored(fleet):

@@ -109,7 +109,7 @@ class World:
 
     async def _scheduler(self):
         connect = partial(Connection, self.hub, self._links["scheduler"])
-        arguments = scheduler._arguments()
+        arguments = scheduler.flags().parse_args()
         core = scheduler._core(arguments, connect(names.SCHEDULER), connect(names.GIT_SYNC), None)
         placing = scheduler._placing(arguments, core)
         await persist("discovering", core.cache.discover)

@@ -27,6 +27,14 @@ spec:
 {{ include "nova.deployment" $it }}
   template:
     {{- include "nova.pod" $it | nindent 4 }}
+      # The API server exits if etcd does not answer within 20 seconds, and a first volume or image can take longer.
+      initContainers:
+        - name: wait-for-etcd
+          {{- include "nova.container" .Values.apiserver | nindent 10 }}
+          image: {{ include "nova.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [tini, --, bash, -c]
+          args: ["until timeout 5 bash -c ': </dev/tcp/etcd.{{ .Release.Namespace }}.svc/2379'; do sleep 1; done"]
       containers:
         - name: apiserver
           image: {{ quote .Values.apiserver.image }}

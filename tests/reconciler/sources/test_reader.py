@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from nova_reconciler.sources.errors import InputError
+from nova_reconciler.sources.forking import LEAST_SHARE
 from nova_reconciler.sources.reader import ReadOptions, read_paths
 from nova_reconciler.sources.yaml.codec import dump_all, load_all
 from tests.reconciler.sources.helpers import config_map, names, problems, read, write
@@ -229,3 +230,14 @@ def test_importing_the_reader_is_light():
     code = "import sys, nova_reconciler.sources.reader; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"git", "jsonschema", "rattler", "asyncio", "filelock"}
+
+
+def test_files_that_are_parsed_side_by_side_give_the_same_objects_and_errors(tmp_path):
+    files = {f"{number}.yaml": config_map(f"c{number}", "x" * (LEAST_SHARE // 2)) for number in range(8)}
+    together = read(tmp_path, files, processes=3)
+    assert len(together) == 8 and together == read(tmp_path, files)
+
+    files |= {"0.yaml": files["0.yaml"] + "  key: [", "7.yaml": files["7.yaml"].replace("data:\n  key", "dta:\n  key")}
+    found = problems(tmp_path, files, processes=3)
+    assert [problem.partition(":")[0] for problem in found] == ["0.yaml", "7.yaml"]
+    assert found == problems(tmp_path, files)
