@@ -21,6 +21,7 @@ from tests import builders
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = float(os.environ.get("NOVA_TEST_PATIENCE", 60))
+OLDER_KUBERNETES = os.environ.get("NOVA_SANDBOX_KUBERNETES")
 ONPREM, CLOUD = {PIN: "onprem"}, {PIN: "cloud"}
 BOTH = {SPREAD_ONTO: "onprem,cloud::Duplicate"}
 _VERSIONS = {

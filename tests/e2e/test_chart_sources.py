@@ -6,12 +6,13 @@ from nova_reconciler.sources.charts.capabilities import BUILT_IN_APIS, KUBE_VERS
 from nova_schemas.cluster import served_apis
 from tests.builders import config_map, one_of
 from tests.chart_servers import chart, facts, open_shelf
-from tests.e2e.harness import eventually, ref
+from tests.e2e.harness import OLDER_KUBERNETES, eventually, ref
 
 pytestmark = pytest.mark.live
 CLOUD = {"clusterSelector": one_of("cloud")}
 
 
+@pytest.mark.skipif(bool(OLDER_KUBERNETES), reason="they are those of the newest version")
 def test_the_offline_capabilities_are_those_of_a_real_cluster(fleet):
     status = fleet.hub.field(ref("Cluster", "cloud"), "status")
     built_in = {api for api in served_apis(status["apis"]) if "example.com" not in api}

@@ -15,6 +15,7 @@ from nova_reconciler.planning.planner import plan
 from nova_reconciler.planning.snapshot import snapshot_of
 from nova_schemas.objects import Key, condition
 from tests import builders as build
+from tests.e2e.harness import OLDER_KUBERNETES
 
 pytestmark = pytest.mark.live
 
@@ -235,6 +236,7 @@ async def clear(client, run):
         await client.request("DELETE", resource.path(), params={"labelSelector": run})
 
 
+@pytest.mark.skipif(bool(OLDER_KUBERNETES), reason="its cases need the DRA API of 1.34")
 async def test_the_planner_and_kube_scheduler_agree_on_how_many_pods_fit(sandbox):
     run = f"fit-{uuid.uuid4().hex[:6]}"
     cases = [random_case(seed, run) for seed in range(CASES)]

@@ -7,7 +7,7 @@ from nova_reconciler.planning.model.cluster_view import view_of
 from nova_schemas.cluster import Cluster, custom_kinds
 from nova_schemas.objects import dig
 from tests.builders import deployment, manifest, one_of, override, template
-from tests.e2e.harness import ONPREM, eventually, ref
+from tests.e2e.harness import OLDER_KUBERNETES, ONPREM, eventually, ref
 
 pytestmark = pytest.mark.live
 ONPREM_CLUSTER = ref("Cluster", "onprem")
@@ -94,7 +94,7 @@ def test_provider_region_gpus_and_an_autoscaler_are_detected(fleet, space):
         )
         detected = fleet.hub.field(ONPREM_CLUSTER, "metadata", "labels")
         facts = [detected[f"nova.elotl.co/cluster.{fact}"] for fact in ("provider", "region", "zone", "version")]
-        assert facts == ["aws", "eu-west-1", "eu-west-1a", "1.34"]
+        assert facts == ["aws", "eu-west-1", "eu-west-1a", (OLDER_KUBERNETES or "1.34")[:4]]
     finally:
         fleet.onprem.delete(luna, node)
     eventually(lambda: not fleet.hub.field(ONPREM_CLUSTER, "status", "autoscaler"))

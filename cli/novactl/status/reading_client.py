@@ -56,14 +56,16 @@ class ReadingClient(Client):
                 self._skew = parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - time.time()
             return (await response.read()).decode(errors="replace")
 
-    async def list_at(self, resource: Resource, namespace: str = "", **selectors: str) -> tuple[list[Obj], str]:
+    async def pages(
+        self, resource: Resource, namespace: str = "", **selectors: str
+    ) -> AsyncGenerator[tuple[list[Obj], str]]:
         try:
-            listed = await super().list_at(resource, namespace, **selectors)
+            async for page in super().pages(resource, namespace, **selectors):
+                yield page
         except KubeError as error:
             self.failures[resource.group_kind] = error
             raise
         self.failures.pop(resource.group_kind, None)
-        return listed
 
     async def watch(
         self, resource: Resource, version: str, seconds: int, namespace: str = "", **selectors: str
