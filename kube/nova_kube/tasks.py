@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import sys
+import time
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 # API servers gain little from more writes in flight than this.
 IN_FLIGHT = 16
-_TURN_SECONDS = 0.05
+_TURN_SECONDS, _SLOW_COLLECTION_SECONDS, _THAW_SECONDS = 0.05, 0.1, 24 * 3600
 _turn_began: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, float]" = weakref.WeakKeyDictionary()
 
 
@@ -68,6 +69,26 @@ async def persist(what: str, attempt: Callable[[], Awaitable[R]]) -> R:
         await asyncio.sleep(backoff(failures, 3))
 
 
+class _SparingCollector:
+    """Caches are large and hold no cycles, yet a full collection would pause the loop for seconds to scan them.
+
+    So what survives a slow one is left out of the next. Once a day all is scanned, for cycles that have died since.
+    """
+
+    def __init__(self) -> None:
+        self._began = self._thawed = time.monotonic()
+
+    def __call__(self, phase: str, info: dict[str, int]) -> None:
+        now = time.monotonic()
+        if phase == "start":
+            self._began = now
+        elif now - self._thawed > _THAW_SECONDS:
+            self._thawed = now
+            gc.unfreeze()
+        elif info["generation"] == 2 and now - self._began > _SLOW_COLLECTION_SECONDS:
+            gc.freeze()
+
+
 def serve(program: Coroutine[Any, Any, None]) -> None:
     """Runs until a signal arrives. If any task dies, the process says so and exits."""
 
@@ -77,9 +98,9 @@ def serve(program: Coroutine[Any, Any, None]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         await task
 
-    # Caches are large and hold no cycles, so frequent collections would only pause the loop.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(20_000, 4, 8)
+    gc.callbacks.append(_SparingCollector())
     # After each system call, the loop waits this long for a thread that plans or parses.
     sys.setswitchinterval(0.0005)
     try:

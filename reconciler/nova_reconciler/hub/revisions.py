@@ -93,6 +93,7 @@ class Revisions:
 
     def __init__(self) -> None:
         self._last: dict[str, tuple[Revision, dict[str, _Chunk]]] = {}
+        self._reading = asyncio.Lock()
 
     def known(self, source: HubObject) -> Revision | None:
         """Without reading anything."""
@@ -126,7 +127,11 @@ class Revisions:
         """`of`, away from the event loop."""
         if not source.status.get("revision"):
             return None
-        return self.known(source) or await asyncio.to_thread(self.of, source, hub.objects)
+        if known := self.known(source):
+            return known
+        # Every sync asks for every revision. Threads would parse each many times over, and crowd out the loop.
+        async with self._reading:
+            return self.known(source) or await asyncio.to_thread(self.of, source, hub.objects)
 
     def _read(self, objects: Mapping[Key, HubObject], scope: str, name: str) -> tuple[Revision, dict[str, _Chunk]]:
         head, (before, parsed) = read_head(objects, scope, name), self._last.get(scope, (None, {}))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -93,9 +94,13 @@ class SourceStatus:
                 self.queue.add_after(name, _DELAY)
 
     def _reopen(self) -> None:
-        changed, self._changed = self._changed, set()
-        for state in self._sync.states.values() if changed else ():
-            state.tally.reopen(changed)
+        by_scope: defaultdict[str, list[Key]] = defaultdict(list)
+        while self._changed:
+            key = self._changed.pop()
+            by_scope[key.scope].append(key)
+        for name, state in self._sync.states.items() if by_scope else ():
+            state.tally.reopen(by_scope.get("", ()))
+            state.tally.reopen(by_scope.get(name, ()))
 
     def _count(self, name: str, obj: HubObject, state: SourceState, commit: str) -> Rollout | None:
         inputs, fleet_state = self._planning.inputs, self._planning.fleet_state

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection
 
 from nova_kube.failures import record
+from nova_kube.tasks import give_way
 from nova_reconciler.hub.cache import HubCache
 from nova_reconciler.hub.chunks import source_of
 from nova_reconciler.hub.inputs import Inputs
@@ -48,10 +49,8 @@ class Intake:
 
     async def take_in(self, now: Callable[[], float]) -> set[Key]:
         """Returns the users' objects that have changed. The inputs then match the cache, until the caller waits."""
-        changed: set[Key] = set()
         # Revisions come first, so that a source which changes inlet is never seen in both.
-        while self._to_read:
-            changed |= await self._read(self._to_read.pop())
+        changed = await self.read_revisions()
         earlier, self.failed = self.failed, {}
         ready = self._ready(now())
         for key in ready:
@@ -60,6 +59,14 @@ class Intake:
             except Exception as error:
                 self.fail(key, error, is_news=key not in earlier)
         return changed | {key for key in ready if key.group not in NOVA_GROUPS} | earlier.keys()
+
+    async def read_revisions(self) -> set[Key]:
+        """Returns the objects that have changed."""
+        changed: set[Key] = set()
+        while self._to_read:
+            await give_way()
+            changed |= await self._read(self._to_read.pop())
+        return changed
 
     def fail(self, key: Key, error: Exception, *, is_news: bool) -> None:
         self.failed[key] = f"it cannot be planned, because of {record('planning', key, error, is_news=is_news)}"

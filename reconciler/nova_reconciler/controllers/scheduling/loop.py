@@ -10,6 +10,7 @@ from nova_kube.client import Client
 from nova_kube.errors import KubeError
 from nova_kube.failures import notify, record
 from nova_kube.queue import WorkQueue
+from nova_kube.tasks import give_way
 from nova_reconciler.advancing.fleet_state import FleetState, Periods
 from nova_reconciler.controllers.scheduling.guarded_planner import GuardedPlanner
 from nova_reconciler.controllers.scheduling.intake import Intake
@@ -29,6 +30,7 @@ from nova_schemas.objects import Key
 
 log = logging.getLogger(__name__)
 _RECHECK_SECONDS, _IMPORT_RETRY_SECONDS = 0.5, 2.0
+_MOST_AT_ONCE = 2000
 _LOOP = "planning"
 
 
@@ -63,7 +65,7 @@ class PlanningLoop:
         self._rollouts = Rollouts(client, cache, inputs, quiet_period, self._wake)
         self._planner, self._delivery = GuardedPlanner(), Delivery(store)
         self._reported: set[Key] = set()
-        """Objects whose copies have changed since they were last taken in."""
+        """Objects that have changed, or whose copies have, since they were last taken in."""
         self._to_advance: set[Key] = set()
         self._plan = self.fleet_state.plan
         self._shown: tuple[Plan, Mapping[Key, str]] = self._plan, {}
@@ -113,10 +115,19 @@ class PlanningLoop:
 
     async def _take_in(self) -> None:
         earlier = set(self._intake.failed)
-        if admitted := await self._intake.take_in(time.monotonic):
-            self.last_admission = time.monotonic()
-        changed, self._reported = admitted | self._reported | self.inputs.remembered, set()
+        self._admit(await self._intake.read_revisions())
+        # The rest is taken in without a pause, so that the inputs are of one moment.
+        while len(self._reported) > _MOST_AT_ONCE:
+            self._set_copies({self._reported.pop() for _ in range(_MOST_AT_ONCE)}, self._store.standing, earlier)
+            await give_way()
+        self._admit(await self._intake.take_in(time.monotonic))
+        changed, self._reported = self._reported | self.inputs.remembered, set()
         self._set_copies(changed, self._store.standing, earlier)
+
+    def _admit(self, keys: set[Key]) -> None:
+        if keys:
+            self.last_admission = time.monotonic()
+            self._reported |= keys
 
     def _set_copies(self, keys: set[Key], copies: Copies, failed_before: Collection[Key]) -> None:
         for key in keys:
