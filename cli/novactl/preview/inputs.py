@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from nova_reconciler.planning.model.describe import describe
 from nova_reconciler.planning.model.item import Item, in_scope
 from nova_reconciler.planning.result import PlanWarning
 from nova_reconciler.planning.snapshot import Scope
@@ -203,5 +202,4 @@ def _sort_out(inputs: Inputs) -> None:
         elif key.group_kind == CLUSTER:
             inputs.clusters[key.name] = document.obj
         elif key.group not in NOVA_GROUPS:
-            item = describe(document.obj)
-            inputs.items[key] = in_scope(item, key.scope) if key.scope else item
+            inputs.items[key] = in_scope(document.item, key.scope) if key.scope else document.item

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from nova_reconciler.planning.placement.cloning import with_created
 from nova_reconciler.planning.planner import settle
@@ -33,7 +34,7 @@ class Outcome:
     loss: Loss | None = None
     """Set if this is what follows the loss of some clusters."""
 
-    @property
+    @cached_property
     def own(self) -> list[Placement]:
         return [placement for key, placement in self.plan.placements.items() if key in self.inputs.items]
 

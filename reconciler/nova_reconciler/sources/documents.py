@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol, Self
 
+from nova_reconciler.planning.model.describe import describe
+from nova_reconciler.planning.model.item import Item
 from nova_reconciler.sources.charts.capabilities import Capabilities
 from nova_reconciler.sources.charts.memory import ChartMemory
 from nova_reconciler.sources.charts.repositories import Access, ChartAccess
@@ -25,7 +28,7 @@ class Checks(Protocol):
     def problems(self, faults: Iterable[Fault | None]) -> list[Problem]: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     """One object and where it was written. What kustomize or Helm made is at line 1 of its source."""
 
@@ -40,6 +43,11 @@ class Document:
     unstable: str = ""
     """The fields that its chart fills differently at each render."""
     checks: Checks | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def item(self) -> Item:
+        """Kept here, since a reader hands out the same document until its file changes."""
+        return describe(self.obj)
 
     @classmethod
     def left_out_of(cls, file: str, note: str) -> Self:

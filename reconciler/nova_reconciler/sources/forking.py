@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 # Less than this takes longer to hand over than to parse.
 LEAST_SHARE = 256 * 1024
+# The other processes have to pickle their results too, so they get this much of a share less.
+_HEAD_START = 0.2
 
 
 def starmap_forked(work: Callable[..., T], jobs: Sequence[Sequence[Any]], sizes: Sequence[int], most: int) -> list[T]:
@@ -21,10 +23,13 @@ def starmap_forked(work: Callable[..., T], jobs: Sequence[Sequence[Any]], sizes:
     from multiprocessing import get_context
 
     placed = zip(accumulate(sizes, initial=0), jobs, strict=False)
-    own, *others = ([job for _, job in share] for _, share in groupby(placed, lambda pair: pair[0] * count // total))
+    share = total / (count + _HEAD_START)
+    shares = groupby(placed, lambda pair: min(pair[0] // share, count - 1))
+    *others, own = ([job for _, job in some] for _, some in shares)
     with ProcessPoolExecutor(count - 1, get_context("fork")) as workers:
-        shares = [workers.submit(_run, work, share) for share in others]
-        return _run(work, own) + [result for share in shares for result in share.result()]
+        futures = [workers.submit(_run, work, some) for some in others]
+        last = _run(work, own)
+        return [result for future in futures for result in future.result()] + last
 
 
 def _run(work: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from nova_reconciler.sources.assemble import assemble
 from nova_reconciler.sources.boundary import Boundary, shown
@@ -22,6 +23,7 @@ from nova_reconciler.sources.sops.decryption import Decryption
 from nova_reconciler.sources.text import decode, read_stream, substitute
 from nova_reconciler.sources.unread import RENDER_IT, is_documentation, tool_of, why_no_manifests
 from nova_reconciler.sources.walk import CHART, Found, find
+from nova_schemas.kinds import NOVA_GROUPS
 from nova_schemas.objects import CRD
 
 __all__ = ["Document", "Entry", "Listing", "ReadOptions", "Reader", "read_paths"]
@@ -141,7 +143,8 @@ class Reader:
                     if not self._known(name, blob_id := _blob_id(data)):
                         unknown[name, blob_id] = data
         jobs = [(data, name, self._substituted, self._options.decryption) for (name, _), data in unknown.items()]
-        results = starmap_forked(_parse, jobs, [len(data) for data in unknown.values()], self._options.processes)
+        work = partial(_parse_and_describe, self._options.namespace)
+        results = starmap_forked(work, jobs, [len(data) for data in unknown.values()], self._options.processes)
         for (name, blob_id), parsed in zip(unknown, results, strict=True):
             self._keep(name, blob_id, parsed)
 
@@ -211,6 +214,15 @@ class Reader:
         if blob_id and (parsed := self._earlier.get((name, blob_id))):
             self._parsed[name, blob_id] = parsed
         return self._parsed.get((name, blob_id)) if blob_id else None
+
+
+def _parse_and_describe(namespace: str, *arguments: Any) -> Parsed:
+    """Most objects turn out to be namespaced. The others are described again."""
+    parsed = _parse(*arguments)
+    for manifest in () if parsed.problems else parsed.manifests:
+        if not manifest.own_faults and manifest.group_kind[0] not in NOVA_GROUPS:
+            _ = manifest.document(namespace, namespaced=True).item
+    return parsed
 
 
 def _parse(

@@ -59,6 +59,8 @@ def authored(obj: Obj) -> Obj:
     # These only undo a server's work, so an object from a file does not need them.
     if clean in (_service, _scalable, _autoscaler) and not is_stored:
         return manifest
+    if clean is None and "managedFields" not in given:
+        return manifest
     authorship = Authorship(obj)
     if clean:
         manifest = clone(manifest)

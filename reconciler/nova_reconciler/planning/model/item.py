@@ -4,6 +4,7 @@ Decisions read only these fields, never the manifest. So a snapshot can describe
 contents, and an edit that leaves the Item equal needs no new plan.
 """
 
+import re
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -111,6 +112,12 @@ def profile_of(item: Item) -> Profile | None:
     return profile_for(item.key.group_kind, item.profile)
 
 
+_WITH_KEYS = {
+    kind: [f.name for f in fields(kind) if re.search(r"\b(Key|Workload|Autoscaler|Links)\b", str(f.type))]
+    for kind in (Item, Workload, Autoscaler, Links)
+}
+
+
 def in_scope(item: Item, scope: str) -> Item:
     """The item as that scope's. Its references name objects of the same scope, which `Relations` looks beyond."""
 
@@ -119,8 +126,9 @@ def in_scope(item: Item, scope: str) -> Item:
             return value.within(scope)
         if type(value) is tuple:
             return tuple(map(moved, value))
-        if isinstance(value, Item | Workload | Autoscaler | Links):
-            return replace(value, **{f.name: moved(v) for f in fields(value) if (v := getattr(value, f.name))})
+        if names := _WITH_KEYS.get(type(value)):
+            changed = {name: moved(inner) for name in names if (inner := getattr(value, name))}
+            return replace(value, **changed) if changed else value
         return value
 
     # What the hub must keep for itself means nothing to a source whose objects never get there.

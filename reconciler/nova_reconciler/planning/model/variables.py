@@ -28,10 +28,12 @@ def variables_of(manifest: Obj) -> tuple[str, ...]:
     found = variables_in(manifest)
     for text in _secret_texts(manifest).values():
         found |= variables_in(text)
+    if not found:
+        return ()
     for name in sorted(found - {"", CLUSTER_NAME}):
         if not name.startswith(LABEL_PREFIX) or name == LABEL_PREFIX:
             raise ValueError(f"${{{name}}} is no variable; write ${{{CLUSTER_NAME}}} or ${{{LABEL_PREFIX}KEY}}")
-    if found and variables_in([manifest["kind"], *map(manifest["metadata"].get, ("name", "namespace"))]):
+    if variables_in([manifest["kind"], *map(manifest["metadata"].get, ("name", "namespace"))]):
         raise ValueError("its name and namespace cannot hold a variable, since they say which object it is")
     return tuple(sorted(found))
 
