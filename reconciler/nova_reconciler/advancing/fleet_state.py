@@ -16,6 +16,9 @@ from nova_reconciler.planning.result import Edit, Placement, Plan
 from nova_schemas.bundle import Entry
 from nova_schemas.objects import CONTAINERS, Key
 
+# Up to this many, it is quicker to ask each scope for a name than to index every name at each step.
+_FEW_SCOPES = 16
+
 
 @dataclass(frozen=True)
 class Periods:
@@ -78,17 +81,23 @@ class FleetState:
 
     def namesakes(self, key: Key) -> list[Key]:
         """Those of other scopes that have copies."""
-        return [other for other in self._namesakes.of(key) if other != key]
+        if len(self._scopes) > _FEW_SCOPES:
+            return [other for other in self._namesakes.of(key) if other != key]
+        return [other for other in map(key.within, self._scopes) if other != key and other in self.standing]
 
     def does_without(self, placement: Placement, cluster: str) -> bool:
         return self.wanted(placement, cluster) in (Unwanted.NOT_HERE, Unwanted.REMOVE)
 
     def is_taken(self, key: Key, cluster: str) -> bool:
         """Whether another scope has an entry of this name there. A tombstone gives way, unless pods must stop."""
-        for other in self._namesakes.of(key):
-            if other != key and (copy := self.standing[other].get(cluster)):
+        for other in self.namesakes(key):
+            if copy := self.standing[other].get(cluster):
                 return copy.entry.action != "Retire" or copy.entry.confirm_stop or copy.entry.run_once
         return False
+
+    @cached_property
+    def _scopes(self) -> list[str]:
+        return sorted({key.scope for key in self.standing})
 
     @cached_property
     def _namesakes(self) -> Namesakes:

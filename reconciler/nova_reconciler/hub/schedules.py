@@ -29,7 +29,7 @@ from nova_schemas.schedule import Schedule, ScheduleSpec
 log = logging.getLogger(__name__)
 # Tracking who owns each field would be a large part of the hub's work on a Schedule. Once cleared, it stays off.
 _UNTRACKED = {"op": "add", "path": "/metadata/managedFields", "value": [{}]}
-_LONGEST_PAUSE = 10.0
+_LONGEST_PAUSE, _MOST_KEPT = 10.0, 16
 _LOOP = "planning"
 
 
@@ -204,7 +204,8 @@ class ScheduleStore:
             spec = ScheduleSpec(
                 sequence=sequence, batch=len(drafts), rewind_token=token, objects=len(draft.entries), bundle=bundle
             ).dump()
-            self._sent[cluster, name] = bundle, draft
+            # The texts make the next edit quicker, which is not worth their memory for all of a large commit.
+            self._sent[cluster, name] = bundle, draft if len(drafts) <= _MOST_KEPT else replace(draft, encoded={})
             if name not in known:
                 reply = await self._client.create(SCHEDULES, SCHEDULES.manifest(name, namespace, spec=spec))
             else:

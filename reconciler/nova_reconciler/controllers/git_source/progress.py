@@ -3,13 +3,14 @@
 import bisect
 from collections.abc import Callable, Collection, Iterable
 
+from nova_kube.tasks import give_way
 from nova_reconciler.advancing.fleet_state import FleetState
 from nova_reconciler.advancing.progress import UNPLACED, caveats, shortfall
 from nova_schemas.git_source import Rollout
 from nova_schemas.objects import Key
 from nova_schemas.text import printable, shorten
 
-_LISTED = 25
+_LISTED, _MOST_AT_ONCE = 25, 500
 
 
 def brief(lines: Collection[str], total: int | None = None) -> list[str]:
@@ -55,6 +56,26 @@ class ProgressTally:
         """For objects whose manifest, placement or copies have changed."""
         self._open.update(keys)
 
+    def _look(self, fleet_state: FleetState, inventory: frozenset[Key]) -> None:
+        fleet: dict[str, object] = {
+            name: (m.liveness, fleet_state.sleeps(name)) for name, m in fleet_state.clusters.items()
+        }
+        if fleet != self._fleet:
+            self._open |= self._inventory
+        if inventory is not self._inventory:
+            self._open |= inventory ^ self._inventory
+        self._fleet, self._inventory = fleet, inventory
+
+    async def work_ahead(
+        self, fleet_state: Callable[[], FleetState], inventory: frozenset[Key], stays_on_hub: Callable[[Key], bool]
+    ) -> None:
+        """Sorts most of a large change in turns, so that `count` does not stall the loop."""
+        self._look(fleet_state(), inventory)
+        for _ in range(len(self._open) // _MOST_AT_ONCE):
+            for key in [self._open.pop() for _ in range(_MOST_AT_ONCE)]:
+                self._sort(fleet_state(), key, stays_on_hub)
+            await give_way()
+
     def count(
         self,
         fleet_state: FleetState,
@@ -65,14 +86,7 @@ class ProgressTally:
         locate: Callable[[Key], str] = lambda _: "",
     ) -> Rollout:
         """`stays_on_hub` is for objects that are there although no plan has them, such as policies."""
-        fleet: dict[str, object] = {
-            name: (m.liveness, fleet_state.sleeps(name)) for name, m in fleet_state.clusters.items()
-        }
-        if fleet != self._fleet:
-            self._open |= self._inventory
-        if inventory is not self._inventory:
-            self._open |= inventory ^ self._inventory
-        self._fleet, self._inventory = fleet, inventory
+        self._look(fleet_state, inventory)
         opened, self._open = self._open, set()
         for key in opened:
             self._sort(fleet_state, key, stays_on_hub)

@@ -102,6 +102,15 @@ class SourceStatus:
             state.tally.reopen(by_scope.get("", ()))
             state.tally.reopen(by_scope.get(name, ()))
 
+    async def _work_ahead(self, name: str, obj: HubObject, state: SourceState) -> None:
+        self._reopen()
+        with contextlib.suppress(Unreadable):
+            if revision := self._planning.inputs.revisions.get(name):
+                await state.tally.work_ahead(lambda: self._planning.fleet_state, revision.keys, lambda _: False)
+            elif not obj.status.get("applyingCommit"):
+                inventory = listed(obj, "inventory")
+                await state.tally.work_ahead(lambda: self._planning.fleet_state, inventory, self._stays_on_hub)
+
     def _count(self, name: str, obj: HubObject, state: SourceState, commit: str) -> Rollout | None:
         inputs, fleet_state = self._planning.inputs, self._planning.fleet_state
         revision = inputs.revisions.get(name)
@@ -130,6 +139,7 @@ class SourceStatus:
         if not state or not before or not (attempt := state.attempt):
             return
         applied, rollout, staged = before.status.get("appliedCommit"), None, None
+        await self._work_ahead(name, before, state)
         if not (is_planned := await self._is_planned()):
             self.queue.add_after(name, _DELAY)
         obj, fleet_state = self._cache.objects.get(source_key(name)), self._planning.fleet_state

@@ -81,7 +81,8 @@ class ObjectFeedback:
         flipped, self._answering = answering ^ self._answering, answering
         affected = [key for key, here in fleet_state.standing.items() if flipped & here.keys()] if flipped else []
         for key in (*keys, *affected):
-            self.queue.add(key)
+            if not key.scope:
+                self.queue.add(key)
             new, old = fleet_state.plan.placements.get(key), before.placements.get(key)
             if new and new.state == "Pending" and (not old or old.state != "Pending") and key not in fleet_state.held:
                 self._events.add(Event(key, "Pending", new.reason, is_warning=True))
