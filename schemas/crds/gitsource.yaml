@@ -244,7 +244,8 @@ spec:
                 description: Deletes what leaves the repository.
                 type: boolean
               ref:
-                description: A branch, tag or commit. The default follows the repository's default branch.
+                description: A branch, tag or commit. The default follows the default branch, or a working copy's current
+                  one.
                 type: string
               rollout:
                 description: Stages each commit across the clusters.

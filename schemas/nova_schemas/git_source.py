@@ -120,7 +120,7 @@ class GitSourceSpec(Model):
     url: Annotated[str, Field(min_length=1, max_length=2048), AfterValidator(_without_credential)]
     """HTTPS, HTTP, SSH, `git://` or `file://`, or a path that the scheduler can read. It holds no credential."""
     ref: str = "HEAD"
-    """A branch, tag or commit. The default follows the repository's default branch."""
+    """A branch, tag or commit. The default follows the default branch, or a working copy's current one."""
     path: str = "."
     """A plain folder, a kustomization or a chart."""
     interval: Duration = "1m"

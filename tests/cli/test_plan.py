@@ -32,6 +32,12 @@ def test_the_table_leads_with_what_needs_attention(plan):
     assert "0.2 of 4" in result.words
 
 
+def test_a_mistyped_cluster_in_a_policy_is_named(plan):
+    result = plan([policy("burst", tiers=["onprem", "clod"]), deployment("web", 2)], output="table")
+    assert "SchedulePolicy burst names clod, but the fleet has no such cluster." in result.words
+    assert "no such cluster" not in plan([BURST, deployment("web", 2)], output="table").words
+
+
 def test_the_table_fits_a_narrow_terminal(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     result = run("plan", STORE / "manifests", "--fleet", STORE / "fleet.yaml", "--strict")

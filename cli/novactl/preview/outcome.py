@@ -1,6 +1,6 @@
 """A settled plan, with what a report needs beside it: whose objects they are, and where they were written."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,8 +10,9 @@ from nova_reconciler.planning.resilience.losses import Loss, Resilience
 from nova_reconciler.planning.result import Placement, Plan, PlanWarning
 from nova_reconciler.planning.snapshot import Snapshot
 from nova_schemas.kinds import CLUSTER
+from nova_schemas.names import NAME_LABEL
 from nova_schemas.objects import Key
-from nova_schemas.text import plural
+from nova_schemas.text import plural, shorten
 from novactl.preview.admission import annotation_warnings, version_warnings
 from novactl.preview.fleet import Fleet
 from novactl.preview.inputs import Inputs
@@ -85,8 +86,22 @@ def outcome_of(fleet: Fleet, snapshot: Snapshot, plan: Plan, inputs: Inputs, los
     outcome.notes += map(str, starts)
     if not snapshot.clusters:
         outcome.notes.append(NO_CLUSTERS)
+    else:
+        outcome.notes += _unknown_clusters(snapshot, inputs)
     if fleet.from_hub and (new := sorted(inputs.clusters.keys() - fleet.cluster_objects.keys())):
         outcome.notes.append(f"The hub does not know {', '.join(new)}. A Cluster is not Ready until its agent reports.")
     if held := len(snapshot.held.keys() & fleet.state.held.keys()) + len(snapshot.held_policies):
         outcome.notes.append(f"The hub was holding {plural(held, 'object')} still when the snapshot was taken.")
     return outcome
+
+
+def _unknown_clusters(snapshot: Snapshot, inputs: Inputs) -> Iterator[str]:
+    """No warning, since a policy may rightly name a cluster that is yet to join."""
+    for key, policy in snapshot.all_policies().items():
+        selector, order = policy.spec.cluster_selector, policy.spec.order
+        terms = [term for found in (selector, order) if found for term in found.match_expressions]
+        named = {name for term in terms if (term.key, term.operator) == (NAME_LABEL, "In") for name in term.values}
+        if selector and NAME_LABEL in selector.match_labels:
+            named.add(selector.match_labels[NAME_LABEL])
+        if key in inputs.documents and (unknown := sorted(named - snapshot.clusters.keys())):
+            yield f"{key} names {shorten(', '.join(unknown), 200)}, but the fleet has no such cluster."

@@ -28,11 +28,13 @@ def _step(difference: Fraction) -> str:
 def _verdict(cost: Cost, before: Cost | None) -> Toned:
     text = f"Requests cost {_money(cost.monthly)} a month" if cost.clusters else "No cluster has prices any more"
     if before and cost.clusters:
-        names = sorted(cost.clusters.keys() | before.clusters.keys())
+        # A cost that was not known, or is no longer, has neither risen nor fallen.
+        names = sorted((cost.clusters.keys() | before.clusters.keys()).difference(cost.unpriced, before.unpriced))
         steps = {name: cost.clusters.get(name, Fraction()) - before.clusters.get(name, Fraction()) for name in names}
         moved = sorted((name for name in names if rounded(steps[name])), key=lambda name: -abs(steps[name]))
-        difference = cost.monthly - before.monthly
-        text += f", {_step(difference)}" if rounded(difference) else ", as before"
+        difference = sum(steps.values(), Fraction())
+        is_same = not rounded(cost.monthly - before.monthly)
+        text += f", {_step(difference)}" if rounded(difference) else ", as before" if is_same else ""
         text += f" ({listed((f'{name} {_step(steps[name])}' for name in moved), _MOST_NAMED + 1)})" if moved else ""
     gaps = [*cost.unpriced, *(f"{listed(found)} on {name}" for name, found in cost.unpriced_resources.items())]
     if gaps and cost.clusters:

@@ -100,7 +100,7 @@ def _health(health: Health) -> Iterator[tuple[Cell, ...]]:
         yield badge(health.state), "", health.state.message
     for name, found in health.copies.items():
         if found is None:
-            yield Toned("Healthy", "good"), name, health.notes.get(name) or "nothing is waited for there"
+            yield Toned("Healthy", "good"), name, health.notes.get(name) or "it runs as planned"
         elif str(found) != health.state.message:
             yield Toned(in_words(found.reason), "warn"), name, found.message
 

@@ -8,6 +8,7 @@ from typing import Any
 from nova_reconciler.sources.documents import Document
 from nova_reconciler.sources.errors import InputError, Problem
 from nova_reconciler.sources.hooks import name_hook, unrun_hook, wave_faults
+from nova_reconciler.sources.origins import Origins
 from nova_reconciler.sources.sops.ciphertexts import Ciphertexts, OfStandIn, Replaced
 from nova_reconciler.sources.sops.decryption import Decryption
 from nova_reconciler.sources.text import CLUSTER_VARIABLE, VARIABLE
@@ -55,6 +56,7 @@ class Manifest:
     """Where it is in its document; empty unless that is a list."""
     group_kind: GroupKind = ("", "")
     """Set once the object is known to have one."""
+    origins: Origins | None = None
     encrypted: Replaced | None = None
     unstable: str = ""
     own_faults: Sequence[Fault] = ()
@@ -95,7 +97,8 @@ class Manifest:
         kind, name = self.obj.get("kind"), map_at(self.obj, "metadata").get("name")
         subject = " ".join(word for word in (kind, name) if word and isinstance(word, str))
         form, cause = self.encrypted.judge(self.obj, fault) if self.encrypted else (Problem, fault.cause)
-        return form(self.file, self.line(fault.steps), f"{subject}: {cause}" if subject else cause)
+        file, line = (self.origins and self.origins.of(self.obj, fault.steps)) or (self.file, self.line(fault.steps))
+        return form(file, line, f"{subject}: {cause}" if subject else cause)
 
     def document(self, default_namespace: str, *, namespaced: bool) -> Document:
         metadata = self.obj["metadata"]
@@ -137,7 +140,13 @@ class Parsed:
 
 
 def parse(
-    text: str, file: str, *, generated: bool = False, chart: str | None = None, secrets: Ciphertexts | None = None
+    text: str,
+    file: str,
+    *,
+    generated: bool = False,
+    chart: str | None = None,
+    secrets: Ciphertexts | None = None,
+    origins: Origins | None = None,
 ) -> Parsed:
     """`chart` is the name of the folder whose templates Helm's comments in the text refer to."""
     parsed, secrets = Parsed(has_manifests=generated), secrets or Ciphertexts(Decryption())
@@ -156,7 +165,7 @@ def parse(
         parsed.has_manifests = True
         secrets.add_document(part.value, name, None if generated else part.line)
         for steps, value in objects_in(part.value):
-            manifest = Manifest(value if isinstance(value, dict) else {}, name, lines, steps)
+            manifest = Manifest(value if isinstance(value, dict) else {}, name, lines, steps, origins=origins)
             manifest.unstable = _take_unstable(manifest.obj) if generated else ""
             if hook := unrun_hook(value):
                 parsed.left_out.append(manifest.as_unrun_hook(hook))

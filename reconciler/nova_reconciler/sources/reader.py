@@ -18,6 +18,7 @@ from nova_reconciler.sources.documents import Document, ReadOptions
 from nova_reconciler.sources.errors import GitError, InputError, NoManifests, Problem, refusal
 from nova_reconciler.sources.forking import starmap_forked
 from nova_reconciler.sources.manifests import Parsed, parse
+from nova_reconciler.sources.origins import Origins
 from nova_reconciler.sources.sops.ciphertexts import Ciphertexts, Undecrypted
 from nova_reconciler.sources.sops.decryption import Decryption
 from nova_reconciler.sources.text import decode, read_stream, substitute
@@ -183,8 +184,8 @@ class Reader:
                 return Parsed(unread=name)
             secrets = Ciphertexts(self._options.decryption, self._substituted)
             render = partial(helm.render, options=self._options, memory=self._charts)
-            built = kustomize.build(found.path, boundary, secrets, render)
-            return self._file(built, name, generated=True, secrets=secrets)
+            built, origins = kustomize.build(found.path, boundary, secrets, render)
+            return self._file(built, name, generated=True, secrets=secrets, origins=origins)
         folder = given if files.is_dir(given) else given.parent
         output = helm.template(found.path, folder, self._options, self._charts, boundary)
         chart = boundary.name(found.path.parent) if found.path.name == CHART else name
@@ -198,10 +199,12 @@ class Reader:
         generated: bool = False,
         chart: str | None = None,
         secrets: Ciphertexts | None = None,
+        origins: Origins | None = None,
     ) -> Parsed:
-        blob_id = _blob_id(data)
+        # A comment changes no output, but it does move the lines of errors.
+        blob_id = _blob_id(data + repr(origins.texts).encode() if origins else data)
         parsed = self._known(name, blob_id) or _parse(
-            data, name, self._substituted, self._options.decryption, generated, chart, secrets
+            data, name, self._substituted, self._options.decryption, generated, chart, secrets, origins
         )
         return self._keep(name, blob_id, parsed)
 
@@ -233,13 +236,13 @@ def _parse(
     generated: bool = False,
     chart: str | None = None,
     secrets: Ciphertexts | None = None,
+    origins: Origins | None = None,
 ) -> Parsed:
     try:
         # A chart's output has its values already.
         text = substitute(decode(data, name), {} if chart else variables)
-        return parse(
-            text, name, generated=generated, chart=chart, secrets=secrets or Ciphertexts(decryption, variables)
-        )
+        secrets = secrets or Ciphertexts(decryption, variables)
+        return parse(text, name, generated=generated, chart=chart, secrets=secrets, origins=origins)
     except InputError as error:
         return Parsed(problems=error.problems)
 

@@ -4,6 +4,7 @@ import pytest
 
 from nova_reconciler.sources import processes
 from nova_reconciler.sources.reader import read_paths
+from nova_reconciler.sources.validation.servers import Servers
 from tests.reconciler.sources.helpers import config_map, names, problems, read, write
 from tests.reconciler.sources.test_reader import CRD
 
@@ -127,3 +128,20 @@ def test_a_build_that_hangs_is_ended(tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "BUILD_TIMEOUT", 0.2)
     endless = "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}"
     assert problems(tmp_path, CHART | {"c/templates/a.yaml": endless}) == ["c/Chart.yaml: helm did not finish in 0.2 s"]
+
+
+def test_an_error_in_an_overlays_output_is_shown_where_it_was_written(tmp_path):
+    def patch(extra):
+        return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\n{extra}\n"
+
+    files = {
+        "base/kustomization.yaml": "resources: [a.yaml]\n",
+        "base/a.yaml": config_map("a") + "imutable: true\n",
+        "prod/kustomization.yaml": "namePrefix: prod-\nresources: [../base]\npatches: [{path: p.yaml}]\n",
+        "prod/p.yaml": patch("binaryDta: {a: b}"),
+    }
+    found = problems(tmp_path, files, "prod", servers=Servers())
+    assert [problem.split(": ")[0] for problem in found] == ["base/a.yaml:7", "prod/p.yaml:4"]
+
+    found = problems(tmp_path, files | {"prod/p.yaml": patch("imutable: true")}, "prod", servers=Servers())
+    assert [problem.split(": ")[0] for problem in found] == ["prod/kustomization.yaml"]

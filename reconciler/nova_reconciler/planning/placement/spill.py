@@ -66,7 +66,9 @@ class ReplicaAssignment:
                 packing, placed = packing.add(replace(pods, count=allowed), terms, insist=already_runs)
                 budget.spend(item.key, pods, count if already_runs else placed)
                 if placed < allowed:
-                    self._refuse(cluster, ledger.shortfall(packing, item.key, pods, placed, count), by_quota=False)
+                    has = self.counts.get(cluster, {}).get(item.key, 0)
+                    shortfall = ledger.shortfall(packing, item.key, pods, has + placed, has + count)
+                    self._refuse(cluster, shortfall, by_quota=False)
                 elif refusal:
                     self._refuse(cluster, refusal, by_quota=True)
             self.packings[cluster] = packing
@@ -253,7 +255,7 @@ def _reason(assignment: ReplicaAssignment, used: list[str], settled: bool) -> st
 def _record(assignment: ReplicaAssignment, overflow: str | None, settled: bool) -> None:
     draft, unit = assignment.draft, assignment.unit
     used = _by_tier(unit, list(assignment.counts))
-    reason = _reason(assignment, used, settled)
+    reason = "no tier has room for the rest" if overflow else _reason(assignment, used, settled)
     for cluster in used:
         binding = assignment.binding(cluster, reason, is_forced=cluster == overflow)
         draft.assign(unit, binding, assignment.parts_on(cluster))

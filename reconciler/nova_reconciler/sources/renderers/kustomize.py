@@ -10,6 +10,7 @@ from typing import Any
 from nova_reconciler.sources.boundary import Boundary
 from nova_reconciler.sources.errors import InputError, Problem, refusal
 from nova_reconciler.sources.manifests import structure_problems
+from nova_reconciler.sources.origins import Origins
 from nova_reconciler.sources.processes import BuildError, run_builder
 from nova_reconciler.sources.renderers.complaints import safe_complaint, scalars
 from nova_reconciler.sources.renderers.helm import Release
@@ -37,7 +38,7 @@ _REMOTE = re.compile(r"[a-z][a-z0-9+.-]*://|git::|[\w.-]+@[\w.-]+[:/]|github\.co
 Renderer = Callable[[Release, Boundary], str]
 
 
-def build(kustomization: Path, boundary: Boundary, ciphertexts: Ciphertexts, render: Renderer) -> bytes:
+def build(kustomization: Path, boundary: Boundary, ciphertexts: Ciphertexts, render: Renderer) -> tuple[bytes, Origins]:
     """The output is still encrypted. `ciphertexts` learns the files that its values came from."""
     name = boundary.name(kustomization)
     with new_stage(name) as stage:
@@ -48,7 +49,7 @@ def build(kustomization: Path, boundary: Boundary, ciphertexts: Ciphertexts, ren
             raise refusal(name, "its bases and plugins are nested too deeply") from None
         if inputs.problems:
             raise InputError(inputs.problems)
-        return inputs.build(folder)
+        return inputs.build(folder), inputs.origins
 
 
 def is_component(kustomization: Path, boundary: Boundary) -> bool:
@@ -82,6 +83,7 @@ class _Inputs:
 
     def __init__(self, boundary: Boundary, name: str, stage: Stage, ciphertexts: Ciphertexts, render: Renderer) -> None:
         self.problems: list[Problem] = []
+        self.origins = Origins()
         self._boundary = boundary
         self._name = name
         self._stage = stage
@@ -227,7 +229,8 @@ class _Inputs:
             self._ciphertexts.add_file(boundary.contents(path), name)
         elif real not in self._seen:
             self._seen.add(real)
-            for part in self._parts(boundary.text(path), name):
+            text = self.origins.texts[name] = boundary.text(path)
+            for part in self._parts(text, name):
                 self.problems += self._faults(part, name)
                 self._ciphertexts.add_document(part.value, name, part.line)
 
