@@ -1,11 +1,15 @@
 """`resilience`, `--lose`, `diff --resilience` and costs, as the command line shows them."""
 
 import shutil
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
 from nova_schemas.names import NAME_LABEL, PIN, SPREAD_ONTO
+from novactl.preview.cost import Cost
+from novactl.reports.cost_outline import add_cost
+from novactl.reports.outline import Outline, Toned
 from tests.builders import cluster, deployment, git_source, nodes, policy
 from tests.cli.previews import BURST, FORMATS, STORE, write, write_snapshot
 
@@ -136,3 +140,9 @@ def test_what_has_no_price_is_named_and_not_counted_as_free(plan):
     gaps = {"unpriced": ["onprem"], "unpricedResources": {"cloud": ["memory"]}}
     assert plan(objects).json["cost"] == {"monthly": 73, "clusters": {"cloud": 73}, **gaps}
     assert "for lack of prices: onprem, memory on cloud" in plan(objects, output="table").words
+
+
+def test_a_first_price_is_no_rise():
+    outline = Outline("", Toned("", "plain"))
+    add_cost(outline, Cost({"cloud": Fraction(65)}, [], {}), Cost({}, ["cloud"], {}))
+    assert outline.verdicts[0].text == "Requests cost 65.00 a month. 1 cluster had no prices before."

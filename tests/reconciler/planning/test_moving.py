@@ -180,3 +180,9 @@ def test_a_rollout_has_data_if_its_workload_ref_mounts_some():
     reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     rollout = manifest("Rollout", "canary", "argoproj.io/v1alpha1", spec={"workloadRef": reference})
     assert Planned(*FLEET, TIERS, rollout, WITH_DATA[1]).then(LOST).where("canary") == {"a": 1}
+
+
+def test_a_spilled_units_reason_counts_the_replicas_that_stay_and_admits_when_none_has_room():
+    running = Planned(A, B, policy(tiers="ab", spillMode="Replicas"), web())
+    assert "a: room for 4 of 10 pods of web, cpu short by 6" in running.then(web(10)).of().reason
+    assert running.then(web(20)).of().reason == "no tier has room for the rest"
