@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from nova_schemas.objects import Obj
@@ -36,14 +36,15 @@ def rules(*pairs: tuple[str, str]) -> ConfigDict:
     )
 
 
-def _positive_duration(text: str) -> str:
-    if parse_duration(text) <= 0:
+def _positive_duration(value: object) -> object:
+    # Ahead of the check for a string, so that a bare number is told that it lacks a unit.
+    if isinstance(value, str | int | float) and parse_duration(str(value)) <= 0:
         raise ValueError("the duration must be above zero")
-    return text
+    return value
 
 
 Duration = Annotated[
-    str, AfterValidator(_positive_duration), WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN})
+    str, BeforeValidator(_positive_duration), WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN})
 ]
 
 

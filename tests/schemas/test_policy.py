@@ -19,6 +19,7 @@ def overriding(path):
         ({"orderedClusterSelector": {"matchLabels": {"a": "b"}}}, "needs an In expression"),
         ({"tiers": "a", "spread": {}}, "cannot be combined"),
         ({"tiers": "a", "OrderedClusterSelector": one_of("a")}, "one spelling"),
+        ({"rollout": {"stages": [{"name": "canary", "soak": 10}]}}, "write it like 500ms, 30s"),
         ({"spillMode": "Replicas"}, "needs orderedClusterSelector"),
         ({"spread": {"percentageSplit": {"a": 0}}}, "above 0"),
         ({"spread": {"percentageSplit": {"a": 101}}}, "100"),

@@ -94,4 +94,4 @@ def history_table(status: FleetRolloutStatus) -> Table:
         where = ", ".join(running) if status.gated else "every cluster" if record.name == status.target else ""
         outcome = Toned(record.outcome, OUTCOME_TONES[record.outcome])
         rows.append((record.name[:8], (record.commit or "-")[:8], record.time, outcome, where))
-    return Table("History", ("Revision", "Commit", "Arrived", "Outcome", "Given to"), rows)
+    return Table("History", ("Revision", "Commit", "Arrived", "Outcome", "Now on"), rows)
