@@ -66,7 +66,7 @@ class StandInController:
         self.outcomes.pop(key, None)
 
 
-async def _agent(hub: Client, name: str, nodes: int) -> None:
+async def stand_in_agent(hub: Client, name: str, nodes: int = 1) -> None:
     schedules = ScheduleClient(hub, name, cast(ObjectController, StandInController()), UnsavedCheckpoint(hub))
     lease, pool = HeartbeatLease(hub, name, HEARTBEAT), {"cpu": "16", "memory": "64Gi", "pods": "110"}
     pools = [{"count": nodes, "allocatable": pool, "used": {"cpu": "1"}}]
@@ -95,7 +95,7 @@ async def stand_in_agents(
         async def join(name: str) -> asyncio.Task[None]:
             credential = await register(await init_kubeconfig(hub, name), name)
             client = await stack.enter_async_context(Client(credential.for_client(), manager=AGENT))
-            return tasks.create_task(_agent(client, name, nodes))
+            return tasks.create_task(stand_in_agent(client, name, nodes))
 
         async with viewing(hub, CLUSTERS, "", lambda obj: is_true(obj.get("status"), "Ready")) as ready:
             agents = dict(zip(names, await each(names, join), strict=True))

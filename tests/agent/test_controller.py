@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.fleet import stand_in_agent
+from benchmarks.stand_ins import stand_in_agent
 from nova_agent import main
 from nova_kube.errors import api_error
 from nova_kube.nova_resources import CLUSTERS, SCHEDULES

@@ -181,7 +181,7 @@ def test_an_error_or_a_partial_list_is_not_absence(gke, provider, monkeypatch):
         with pytest.raises(ProviderError, match="could not list the clusters in europe-west1-b"):
             step()
     for gke.denied in ("/groups/", "/clusters"):
-        with pytest.raises(ProviderError, match=r"403 .*denied to \(hidden\)$"):
+        with pytest.raises(ProviderError, match=r"403 .*denied to Bearer \(hidden\)$"):
             provider.suspend(SHOP)
     gke.denied = None
     monkeypatch.delenv("GCE_PROJECT_ID")
