@@ -27,11 +27,15 @@ class Heirs:
         return next((self._scope(name) for name in self._definers(key) if not self._has_admitted(name, key)), None)
 
     def sort(self, dropped: Collection[Key], earlier: Mapping[Key, str | None]) -> Departures:
-        """One that left `earlier` stays its heir's for as long as that defines it."""
+        """One that left `earlier` stays its heir's for as long as that defines it, and then follows its definition."""
         found = Departures()
         for key in {*dropped, *earlier}:
             definers = self._definers(key)
-            heir = earlier[key] if earlier.get(key) in [self._scope(name) for name in definers] else self.of(key)
+            scopes, before = [self._scope(name) for name in definers], earlier.get(key)
+            heir = before if before in scopes else self.of(key)
+            if heir is None and scopes and before not in (None, key.scope):
+                # It has moved on before its copies were handed over, so having admitted it does not rule a source out.
+                heir = scopes[0]
             if heir is None and not self._elsewhere.unknown:
                 found.gone.add(key)
                 continue
