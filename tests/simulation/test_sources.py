@@ -81,6 +81,17 @@ async def test_a_file_moves_between_inlets_whichever_source_syncs_first(scene):
         assert (scene.uids("Pod", "ConfigMap"), scene.values()) == (before, {"a": "1"})
 
 
+@pytest.mark.parametrize("first", ["git", "direct"])
+@scenario
+async def test_jobs_that_swap_sources_and_clusters_in_one_commit_do_not_run_again(scene, first):
+    own = {name: [settings(name=name, **ON_A)] for name in ("git", "direct")}
+    await scene.push(git=[*own["git"], job("one", **ON_A)], direct=[*own["direct"], job("two", **ON_A)], wait=60)
+    before, on_b = scene.uids("Job"), {"annotations": {PIN: "b"}}
+    await scene.push(first, git=[*own["git"], job("two", **on_b)], direct=[*own["direct"], job("one", **on_b)], wait=60)
+    assert len(before) == 2 and scene.uids("Job") == before
+    assert scene.ready("git")[0] == scene.ready("direct")[0] == "RolledOut"
+
+
 @scenario
 async def test_what_may_have_moved_to_a_source_that_cannot_be_read_is_not_pruned(scene):
     await scene.push(direct=[settings(), settings(name="other")])

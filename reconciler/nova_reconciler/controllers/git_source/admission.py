@@ -95,7 +95,9 @@ class Admission:
         if (source := self._cache.objects.get(source_key(name))) is None:
             return Attempt("Deleted")
         revision = await self._revision(commit, revisions.get(name))
-        if self.before.awaits(name, commit.sha, self._namesakes(commit, source, revisions), was_answered=was_heard):
+        namesakes = self._namesakes(commit, source, revisions)
+        is_waiting = self.before.awaits(name, commit.sha, namesakes, was_answered=was_heard)
+        if is_waiting and not self.before.asking(name):
             return None
         is_approved = annotations_of(source.raw).get(names.APPROVED_COMMIT) == commit.sha
         change = await self._change(commit, source, revisions, is_approved=is_approved)
@@ -103,6 +105,9 @@ class Admission:
             return Attempt("Terminating", tuple(closed), commit.sha)
         if change.is_mass_deletion and not is_approved:
             return Attempt("AwaitingApproval", _to_approve(name, change), commit.sha)
+        if is_waiting:
+            await self._announce(source, change)
+            return None
         if revision:
             await self._records.store(name, state, revision)
         if (source := await self._write(commit, source, change)) is None:
@@ -128,6 +133,14 @@ class Admission:
         if self.after.awaits(name, commit.sha, others, was_answered=was_answered):
             return None
         return replace(self._outcome(name, change), commit=commit.sha)
+
+    async def _announce(self, source: HubObject, change: _Change) -> None:
+        """Sources that swap objects wait for each other. Whichever goes first must find the other's on record."""
+        moved = {key: heir for key, heir in change.departures.leaving.items() if heir not in (None, key.scope)}
+        if news := with_departures(source, {**departures(source), **moved}):
+            # A commit that the hub refuses gives nothing away.
+            await self._writer.check(change.delta.changed, ())
+            await self._records.set_status(source, **news)
 
     async def _revision(self, commit: Commit, previous: Revision | None) -> Chunked | None:
         state, spec = commit.state, commit.spec
