@@ -43,6 +43,8 @@ COMMANDS = (
     "demo",
 )
 _ALLOCATIONS_PER_COLLECTION = 500_000
+# These need nearly all that they allocate until they exit.
+_ONE_PLAN = ("plan", "explain", "render", "validate")
 
 
 def _show_version(asked: bool) -> None:
@@ -79,7 +81,11 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # By default the cycle collector walks a large input over and over, and once more at exit, to find next to nothing.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    if sys.argv[1:2] and sys.argv[1] in _ONE_PLAN and "--watch" not in sys.argv:
+        gc.disable()
     atexit.register(gc.freeze)
+    # A process that parses is idle until a thread here has read its results, which waits this long at each read.
+    sys.setswitchinterval(0.0002)
     try:
         build_app(sys.argv[1:])(prog_name="novactl")
     except Failure as failure:

@@ -75,6 +75,8 @@ class Matcher:
         self._items = items
         self._policies = [some[name] for some in (policies, fallbacks or {}) for name in sorted(some)]
         self._namespaces: dict[str, dict[str, str]] = {}
+        self._matched: dict[tuple[object, ...], SchedulePolicy | None] = {}
+        self._reads_kinds = any(p.spec.resource_selectors and p.spec.resource_selectors.kinds for p in self._policies)
         self._namespaced, self._cluster_scoped = SelectorIndex[int](), SelectorIndex[int]()
         for position, policy in enumerate(self._policies):
             where, what = policy.spec.namespace_selector, policy.spec.resource_selectors
@@ -85,6 +87,13 @@ class Matcher:
                     self._cluster_scoped.add(position, own)
 
     def policy_for(self, item: Item) -> SchedulePolicy | None:
+        """An application's objects mostly share their namespace and labels, and so their answer."""
+        alike = (item.key.namespace, self._reads_kinds and item.key.group_kind, *_own_labels(item).items())
+        if alike not in self._matched:
+            self._matched[alike] = self._first_match(item)
+        return self._matched[alike]
+
+    def _first_match(self, item: Item) -> SchedulePolicy | None:
         namespace, labels = item.key.namespace, _own_labels(item).items()
         if namespace not in self._namespaces:
             self._namespaces[namespace] = namespace_labels(self._items, namespace, item.key.scope)

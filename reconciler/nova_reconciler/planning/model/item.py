@@ -6,6 +6,7 @@ contents, and an edit that leaves the Item equal needs no new plan.
 
 import re
 from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any
 
 from nova_schemas.bundle import DeviceAsk, PodSet
@@ -106,6 +107,13 @@ class Item:
     """The spec of a user's KindProfile for its kind."""
     manifest: Obj | None = field(default=None, compare=False, repr=False)
     """What the author wrote; None for an object known only from a snapshot."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Items come pickled from the processes that parse, and the default looks up the fields for each one."""
+        return Item, _values_of(self)
+
+
+_values_of = attrgetter(*(found.name for found in fields(Item)))
 
 
 def profile_of(item: Item) -> Profile | None:

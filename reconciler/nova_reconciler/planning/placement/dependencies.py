@@ -108,6 +108,8 @@ def check_dependencies(draft: Draft, relations: Relations) -> None:
         if not placement.clusters:
             continue
         for need in relations.needs_anywhere(key):
+            if (at_hand := draft.placements.get(need)) and at_hand.clusters.keys() >= placement.clusters.keys():
+                continue
             found = [other for other in relations.resolve(need) if draft.placements[other].state != "Ignored"]
             if not (found := [other for other in found if draft.meet(key, other)]):
                 continue

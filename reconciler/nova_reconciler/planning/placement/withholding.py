@@ -46,6 +46,8 @@ def fill_variables(support: Support) -> None:
     for key, placement in draft.placements.items():
         own = draft.snapshot.items[key].variables
         for cluster, target in list(placement.clusters.items()) if own or placement.policy else ():
+            if not (own or target.edits):
+                continue
             overrides = [edit.value for edit in target.edits if edit.cause == "override"]
             if not (names := sorted(variables_in(overrides).union(own) if overrides else own)) or target.frozen:
                 continue

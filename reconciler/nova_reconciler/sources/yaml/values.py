@@ -112,9 +112,11 @@ class Builder:
                     self._merge(mapping, take(), depth)
                     continue
                 key = self._key(event, depth)
-            event = take()
-            if (
-                type(event) is not ScalarEvent
+            kind = type(event := take())
+            if kind is MappingStartEvent and not event.anchor and depth <= MAX_DEPTH:
+                mapping[key] = self._mapping(depth + 1)
+            elif (
+                kind is not ScalarEvent
                 or event.ctag
                 or event.anchor
                 or (text := event.value) in WORDS
