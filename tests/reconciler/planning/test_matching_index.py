@@ -32,3 +32,11 @@ def test_the_first_policy_by_name_wins_however_it_selects_namespaces():
             item = Item(Key(namespace, "settings", "ConfigMap"), "v1")
             expected = next((p for p in policies.values() if why_no_match(p, item, items) is None), None)
             assert matcher.policy_for(item) is expected
+
+
+def test_objects_that_share_their_labels_are_still_told_apart_by_kind():
+    secrets = {"metadata": {"name": "a"}, "spec": {"resourceSelectors": {"kinds": [{"group": "", "kind": "Secret"}]}}}
+    head = {"apiVersion": SchedulePolicy.API_VERSION, "kind": "SchedulePolicy"}
+    matcher = Matcher({"a": SchedulePolicy.from_manifest(head | secrets), "b": policy("b", None)}, {})
+    items = [Item(Key("shop", "web", kind), "v1", {"app": "web"}) for kind in ("ConfigMap", "Secret", "Service")]
+    assert [matcher.policy_for(item).name for item in items] == ["b", "a", "b"]
