@@ -17,7 +17,7 @@ def test_the_invariants_hold_after_every_step():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("seed", [5, 17, 83, 159, 351, 396, 398, 443, 456, 523, 791])
+@pytest.mark.parametrize("seed", [5, 17, 83, 159, 351, 396, 398, 443, 456, 523, 564, 791])
 def test_histories_that_have_broken_an_invariant_hold(seed):
     done = simulate("--seed", seed, "--no-shrink")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -136,11 +136,10 @@ class GitSync:
 
     async def _reconcile(self, name: str) -> None:
         turns = [(handovers, handovers.asking(name)) for handovers in (self._admission.before, self._admission.after)]
-        try:
-            await self._sync(name)
-        finally:
-            for handovers, asking in turns:
-                handovers.answer(name, asking)
+        # A sync that the hub breaks off is no answer: it has yet to record what it gives up, and is retried at once.
+        await self._sync(name)
+        for handovers, asking in turns:
+            handovers.answer(name, asking)
         await self._records.tidy(name, self.states.get(name))
 
     async def _sync(self, name: str) -> None:
