@@ -240,10 +240,12 @@ class Client:
                         yield response
                         return
                     error = api_error(response.status, _message(await response.read(), response.status))
+                asked = response.headers.get("Retry-After", "")
+                # An overloaded or stopping server has not acted on the request, so even a write can be sent again.
+                is_turned_away = error.code == 429 or (error.code == 503 and bool(asked))
                 if error.code == 401 and attempt == 1:
                     await self._reload(used)
-                elif error.code == 429 and attempt < _ATTEMPTS:
-                    asked = response.headers.get("Retry-After", "")
+                elif is_turned_away and attempt < _ATTEMPTS:
                     pause = float(asked) if asked.isdecimal() else 0.05 * 2**attempt
                     await asyncio.sleep(min(pause, _LONGEST_RETRY_AFTER))
                 else:

@@ -11,7 +11,7 @@ from aiohttp.test_utils import RawTestServer
 
 from nova_kube.client import Client
 from nova_kube.credentials import credentials_of
-from nova_kube.errors import Unreachable
+from nova_kube.errors import ApiError, Unreachable
 from nova_kube.kubeconfig import PlainContext
 from nova_kube.proxies import proxy_for
 from novactl.sandbox.certificates import Authority
@@ -114,3 +114,28 @@ async def test_a_server_that_is_overloaded_says_how_long_to_pause(tmp_path):
         with mock.patch("nova_kube.client.asyncio", wraps=asyncio, sleep=mock.AsyncMock()) as waiting:
             await client.request("GET", "/version")
     assert [call.args[0] for call in waiting.sleep.await_args_list] == [3, 10, 0.4]
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_request_that_a_stopping_server_turns_away_is_sent_again(tmp_path, method):
+    replies = [web.Response(status=503, headers={"Retry-After": "0"})]
+
+    async def handler(request):
+        return replies.pop() if replies else await answer(request)
+
+    async with api_server(tmp_path, handler) as connect, connect(None) as client:
+        assert await client.request(method, "/version") == {"major": "1"}
+
+
+@pytest.mark.parametrize(("code", "headers"), [(503, {}), (504, {"Retry-After": "0"})])
+async def test_a_write_that_may_have_been_made_is_not_sent_again(tmp_path, code, headers):
+    requests = []
+
+    async def handler(request):
+        requests.append(request)
+        return web.Response(status=code, headers=headers)
+
+    async with api_server(tmp_path, handler) as connect, connect(None) as client:
+        with pytest.raises(ApiError, match=str(code)):
+            await client.request("POST", "/version")
+    assert len(requests) == 1
