@@ -93,6 +93,11 @@ def test_every_invariant_holds_through_faults_and_the_fleet_converges(fleet, spa
         finally:
             history.check()
 
+    def is_rolling_out():
+        status = fleet.hub.field(source, "status")
+        assert status["rollout"]["commit"] == commits.head, status.get("conditions")
+        return True
+
     def inject(fault, paused):
         if fault == "git":
             repo.path.rename(away)
@@ -116,7 +121,7 @@ def test_every_invariant_holds_through_faults_and_the_fleet_converges(fleet, spa
         for agent in paused:
             sandbox.resume(agent)
         if any(app.has_typo for app in commits.apps.values()):
-            eventually(lambda: fleet.hub.field(source, "status", "rollout", "commit") == commits.head, 90)
+            eventually(is_rolling_out, 90)
             fleet.round_trip()
             commits.mend_typos()
 

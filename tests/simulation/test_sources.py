@@ -6,6 +6,8 @@ from unittest import mock
 import pytest
 
 from nova_kube.resources import Resource
+from nova_reconciler.controllers.git_source.hub_writer import HubWriter
+from nova_reconciler.controllers.git_source.reading import Reading
 from nova_schemas import packed
 from nova_schemas.names import APPROVED_COMMIT, PIN, RECREATE
 from nova_schemas.objects import Key, dig, is_true
@@ -267,6 +269,25 @@ async def test_a_restore_that_takes_back_a_change_of_inlet_runs_no_job_again(sce
     scene.restore()
     await scene.push(wait=45)
     assert (scene.uids("Job"), scene.ready("git")[0]) == (before, "RolledOut")
+
+
+@pytest.mark.parametrize("slow", [(Reading, "verify"), (HubWriter, "check")], ids=["reading", "checking"])
+@scenario
+async def test_a_sync_that_outlasts_its_sources_spec_does_not_act_on_it(scene, slow):
+    step = getattr(*slow)
+
+    async def slowly(*arguments):
+        await asyncio.sleep(15)
+        return await step(*arguments)
+
+    await scene.push(git=[settings(**ON_A)], wait=30)
+    before = scene.hub.get(Key.of(settings()))["metadata"]["uid"]
+    scene.back_up()
+    with mock.patch.object(*slow, slowly):
+        await scene.set("git", destination={"clusterSelector": {}}, wait=2)
+        scene.restore()
+    await scene.push(wait=60)
+    assert (scene.hub.get(Key.of(settings()))["metadata"]["uid"], scene.ready("git")[0]) == (before, "RolledOut")
 
 
 @pytest.mark.parametrize("lead", [0.5, 2])

@@ -27,15 +27,20 @@ from nova_reconciler.sources.errors import InputError
 from nova_schemas import names
 from nova_schemas.git_source import GitSourceSpec
 from nova_schemas.kinds import GIT_SOURCE, NOVA_GROUPS
-from nova_schemas.objects import Key, Obj, annotations_of
+from nova_schemas.objects import Key, Obj, annotations_of, map_at
 from nova_schemas.packed import Unreadable
 from nova_schemas.text import plural
+
+
+class SpecChanged(Exception):
+    """Since the sync began, by an edit or a restore of the hub."""
 
 
 @dataclass(frozen=True)
 class Commit:
     source: str
     spec: GitSourceSpec
+    stored_spec: Obj
     state: SourceState
     sha: str
     restore: str | None
@@ -44,6 +49,11 @@ class Commit:
     @property
     def scope(self) -> str:
         return self.source if self.spec.destination else ""
+
+    def check_spec(self, source: HubObject) -> None:
+        """The spec decides what is pruned, so an outdated one must not be acted on."""
+        if map_at(source.raw, "spec") != self.stored_spec:
+            raise SpecChanged
 
 
 @dataclass
@@ -87,13 +97,14 @@ class Admission:
             self._terminating[key] = new
 
     async def admit(self, commit: Commit) -> Attempt | None:
-        """None if there is nothing to say before the next sync, which is queued."""
+        """None if there is nothing to say before the next sync, which is queued. Raises SpecChanged."""
         name, state = commit.source, commit.state
         was_heard, was_answered = self.before.is_answered(name), self.after.is_answered(name)
         await self._cache.until_live()
         revisions = await self._revisions.admitted(self._cache)
         if (source := self._cache.objects.get(source_key(name))) is None:
             return Attempt("Deleted")
+        commit.check_spec(source)
         revision = await self._revision(commit, revisions.get(name))
         namesakes = self._namesakes(commit, source, revisions)
         is_waiting = self.before.awaits(name, commit.sha, namesakes, was_answered=was_heard)
@@ -243,6 +254,7 @@ class Admission:
                 now = self._cache.objects.get(source_key(name))
                 if now is None or now.uid != state.uid or not delta.agrees_with(change.delta_for(now)):
                     return None
+                commit.check_spec(now)
                 await holds.end(name, ending, delta.heirs)
                 # Written ahead. While it stands, the planner takes in no change to these objects.
                 ahead = relisted(now, "inventory", listed(now, "inventory") | delta.wanted)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from nova_kube.client import Client
 from nova_kube.queue import WorkQueue, backoff
-from nova_reconciler.controllers.git_source.admission import Admission, Commit
+from nova_reconciler.controllers.git_source.admission import Admission, Commit, SpecChanged
 from nova_reconciler.controllers.git_source.contents import fingerprint
 from nova_reconciler.controllers.git_source.delta import CannotPrune
 from nova_reconciler.controllers.git_source.field_holds import holds_of
@@ -136,8 +136,12 @@ class GitSync:
 
     async def _reconcile(self, name: str) -> None:
         turns = [(handovers, handovers.asking(name)) for handovers in (self._admission.before, self._admission.after)]
-        # A sync that the hub breaks off is no answer: it has yet to record what it gives up, and is retried at once.
-        await self._sync(name)
+        # A sync that is broken off is no answer: it has yet to record what it gives up, and is retried at once.
+        try:
+            await self._sync(name)
+        except SpecChanged:
+            self.queue.add(name)
+            return
         for handovers, asking in turns:
             handovers.answer(name, asking)
         await self._records.tidy(name, self.states.get(name))
@@ -185,7 +189,8 @@ class GitSync:
             await self._read(name, obj, state, reading, commit)
             if self._awaits_kinds(name, state, reading):
                 return None
-            attempt = await self._admission.admit(Commit(name, spec, state, commit, restore.id if restore else None))
+            found = Commit(name, spec, map_at(obj.raw, "spec"), state, commit, restore.id if restore else None)
+            attempt = await self._admission.admit(found)
         except GitError as error:
             reason = "VerificationFailed" if isinstance(error, Unverified) else "FetchFailed"
             attempt = Attempt(reason, (str(error),), commit)
